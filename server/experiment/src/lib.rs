@@ -1,0 +1,26 @@
+//! The event model and its file. `docs/format.md` describes the bytes.
+//!
+//! A [`Builder`] turns facts into [`Record`]s, a [`Writer`] appends them to a file in chunks, and a
+//! [`Reader`] applies them to an [`Experiment`], as far as the file has grown.
+
+mod builder;
+mod chunk;
+mod events;
+mod experiment;
+mod ids;
+mod model;
+mod reader;
+mod record;
+mod schema;
+mod writer;
+
+pub use builder::{Builder, Event};
+pub use chunk::{EXTENSION, FORMAT_VERSION};
+pub use events::{Column, Events, NEVER};
+pub use experiment::{Experiment, Invalid, RunState};
+pub use ids::*;
+pub use model::*;
+pub use reader::{ReadError, Reader, Tail};
+pub use record::Record;
+pub use schema::*;
+pub use writer::{WriteError, Writer};
