@@ -23,6 +23,8 @@ pub struct Builder {
     functions: HashMap<Function, FunctionId>,
     files: HashMap<String, FileId>,
     texts: HashMap<String, TextId>,
+    /// By id, less one for the empty text.
+    text_list: Vec<String>,
     stacks: HashMap<StackNode, StackId>,
     new_parents: Vec<i64>,
     new_locations: Vec<i64>,
@@ -113,8 +115,13 @@ impl Builder {
         }
         let id = TextId::from(self.texts.len() + 1);
         self.texts.insert(text.to_owned(), id);
+        self.text_list.push(text.to_owned());
         self.records.push(Record::Text(text.to_owned()));
         id
+    }
+
+    pub fn text_of(&self, id: TextId) -> &str {
+        self.text_list.get(id.index().wrapping_sub(1)).map_or("", String::as_str)
     }
 
     /// Also says whether the location is new, and so still to be resolved.
