@@ -1,1 +1,28 @@
+//! Turns code addresses into functions, inlined frames, files and lines, and finds the sources.
+//!
+//! Nothing is parsed before an address asks for it, and damaged debug information is never an error:
+//! an address then gets what the rest of the file can tell.
 
+mod arch;
+mod binary;
+mod cache;
+mod companions;
+mod demangle;
+mod dwarf;
+mod elf;
+mod finder;
+mod frame;
+mod landmark;
+#[allow(unsafe_code)]
+mod mapping;
+mod names;
+mod plt;
+mod spans;
+mod table;
+
+pub use binary::Binary;
+pub use companions::Folders;
+pub use demangle::demangle;
+pub use elf::OpenError;
+pub use finder::{Found, SourceFinder, Text};
+pub use frame::{Frame, Place, SourceFile};

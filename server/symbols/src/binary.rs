@@ -1,0 +1,81 @@
+//! A program or library, and what is known of its addresses.
+
+use std::fs::File;
+use std::path::Path;
+
+use crate::companions::Folders;
+use crate::dwarf::Dwarf;
+use crate::elf::{Elf, OpenError};
+use crate::frame::Frame;
+use crate::mapping;
+use crate::names::Names;
+
+/// Replacing or deleting the file after it is opened changes nothing. If a large file is overwritten in
+/// place, addresses stop resolving; they never resolve against the new contents.
+pub struct Binary {
+    names: Names,
+    /// `None` until an address asks for it.
+    dwarf: Option<Option<Dwarf>>,
+}
+
+impl Binary {
+    /// Reads only the headers. `path` names the module, and is where its debug files are looked for.
+    pub fn open(file: File, path: &Path) -> Result<Self, OpenError> {
+        Elf::open(file, path).map(Self::new)
+    }
+
+    /// For a binary that is in no file, such as the vDSO.
+    pub fn from_bytes(bytes: Vec<u8>, name: &str) -> Result<Self, OpenError> {
+        Elf::new(mapping::from_vec(bytes), Path::new(name)).map(Self::new)
+    }
+
+    /// Uses these folders in place of [`Folders::from_environment`].
+    #[must_use]
+    pub fn with_folders(mut self, folders: Folders) -> Self {
+        self.names.folders = folders;
+        self
+    }
+
+    /// Empty if it has none.
+    pub fn build_id(&self) -> &[u8] {
+        &self.names.elf.build_id
+    }
+
+    /// The whole file. It reads as zeros once the file has been found truncated.
+    pub fn data(&self) -> &[u8] {
+        &self.names.elf.bytes
+    }
+
+    /// The function or variable at a link-time address, and the offset into it.
+    pub fn symbol_at(&mut self, address: u64) -> Option<(String, u64)> {
+        let symbol = self.names.symbol(address).filter(|_| !self.names.is_overwritten());
+        symbol.map(|(name, start)| (name, address - start))
+    }
+
+    /// The frames at a link-time address inside an instruction, from the physical function to the
+    /// innermost inlined one. Empty if nothing is known.
+    pub fn resolve(&mut self, address: u64) -> Vec<Frame> {
+        let frames = self.frames(address);
+        // Checked afterwards, so that a write during the reading is caught too.
+        frames.filter(|_| !self.names.is_overwritten()).unwrap_or_default()
+    }
+
+    /// Whether any of its code has line numbers.
+    pub fn has_lines(&mut self) -> bool {
+        Dwarf::is_in(self.names.debug_file())
+    }
+
+    fn new(elf: Elf) -> Self {
+        Self { names: Names::new(elf), dwarf: None }
+    }
+
+    fn frames(&mut self, address: u64) -> Option<Vec<Frame>> {
+        let names = &self.names;
+        let bare = |name: String| vec![Frame { function: name.into(), declared: None, place: None }];
+        names
+            .stub(address)
+            .map(bare)
+            .or_else(|| self.dwarf.get_or_insert_with(|| Dwarf::load(names)).as_mut()?.frames(address, names))
+            .or_else(|| names.function(address).map(|(name, _)| bare(name)))
+    }
+}
