@@ -4,7 +4,7 @@ use dlight_experiment::{Builder, Field, Kind, Lane, Metric, Over, Picture, Shape
 use dlight_wire::expr::{Slot, Step};
 use toml::Spanned;
 
-use crate::error::{Fault, unknown};
+use crate::error::{Fault, printable, unknown};
 use crate::file::{DletFile, Expression, LaneTable, MetricTable, ProbeTable};
 use crate::options::Options;
 use crate::program::{Program, Scope, Term, Unbound, position_in};
@@ -100,7 +100,7 @@ impl<'a> Compiler<'a> {
         }
         let kind = Kind {
             name,
-            description: file.description.clone(),
+            description: printable(&file.description),
             dlet: text.to_owned(),
             shape,
             sampled: probes.iter().any(|probe| probe.source.is_sampled()),
@@ -115,7 +115,8 @@ impl<'a> Compiler<'a> {
     fn probe(&mut self, table: &'a Spanned<ProbeTable>) -> Result<(), Fault> {
         within_limit(self.probes.len(), MAX_PROBES, "probes", table.span().start)?;
         let (source, table) = (self.source(table)?, table.get_ref());
-        let (mut program, mut variables) = (Program::default(), self.options.clone());
+        let mut program = Program { choices: source.choices(), ..Program::default() };
+        let mut variables = self.options.clone();
         for (index, &(name, form)) in (0..).zip(source.variables()) {
             variables.define(name, Term::new(Step::Variable(index), form.into()));
         }
@@ -239,7 +240,7 @@ impl<'a> Compiler<'a> {
             })?);
         }
         let column = position_in(&mut self.columns, slots) as u32;
-        Ok(Metric { name, description: table.description.clone(), unit: table.unit, column, over })
+        Ok(Metric { name, description: printable(&table.description), unit: table.unit, column, over })
     }
 }
 

@@ -51,14 +51,14 @@ pub(crate) fn unknown<'a>(noun: &str, name: &str, known: impl IntoIterator<Item 
     let nearest = names
         .iter()
         .map(|other| (strsim::osa_distance(&lower, &other.to_lowercase()), other))
-        .min_by_key(|&(distance, _)| distance)
+        .min_by_key(|&(distance, other)| (distance, !other.starts_with(name)))
         .filter(|&(distance, _)| distance <= name.len().div_ceil(3));
     let guess = nearest.map_or(String::new(), |(_, other)| format!(" (did you mean `{other}`?)"));
     let choice = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
     printable(&format!("unknown {noun} `{name}`{guess}; known here: {choice}"))
 }
 
-/// Messages quote the file, whose control characters must not reach a terminal.
-fn printable(text: &str) -> String {
+/// For text from the file that is shown on one line: its control characters must not reach a terminal.
+pub(crate) fn printable(text: &str) -> String {
     text.replace(char::is_control, " ")
 }

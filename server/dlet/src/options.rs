@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use crate::Error;
-use crate::error::{Fault, unknown};
+use crate::error::{Fault, printable, unknown};
 use crate::file::DletFile;
 use crate::program::{Program, Scope, Term};
 use crate::types::Type;
@@ -67,7 +67,7 @@ impl Options {
             let value = value.map_err(|Fault { at, cause }| {
                 Fault::new(at, format!("{cause} (a text needs quotes of its own: default = \"'text'\")"))
             })?;
-            let (description, default) = (table.description.clone(), table.default.text()?);
+            let (description, default) = (printable(&table.description), printable(&table.default.text()?));
             options.push(Valued { option: DletOption { name, description, default }, value });
         }
         Ok(Self(options))

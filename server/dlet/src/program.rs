@@ -12,6 +12,8 @@ use crate::types::Type;
 pub(crate) struct Program {
     pub steps: Vec<Unbound>,
     pub patterns: Vec<String>,
+    /// See [`Source::choices`](crate::Source::choices).
+    pub choices: Option<(u8, &'static [&'static str])>,
 }
 
 /// A step, or a text that becomes a constant once it has an id.
@@ -91,12 +93,25 @@ impl Program {
                     .of
                     .binary(*operator, right.of)
                     .ok_or_else(|| fault(format!("`{spelling}` cannot take {} and {}", left.of, right.of)))?;
+                self.check_choice(left, right).and(self.check_choice(right, left)).map_err(fault)?;
                 Term::new(Step::Binary(*operator, left.slot, right.slot), of)
             }
             Node::Matches(operands) => self.matches(operands, scope)?,
             Node::Select(parts) => self.select(parts, scope)?,
         };
         self.add(term, expr.at)
+    }
+
+    /// A comparison with a misspelled state would be false for ever, and say nothing.
+    fn check_choice(&self, variable: Value, text: Value) -> Result<(), String> {
+        match (self.choices, self.term(variable).step, self.term(text).step) {
+            (Some((limited, choices)), Unbound::Step(Step::Variable(index)), Unbound::Text(text))
+                if index == limited && !text.is_empty() && !choices.contains(&text.as_str()) =>
+            {
+                Err(unknown("value", &text, choices.iter().copied()))
+            }
+            _ => Ok(()),
+        }
     }
 
     fn matches(&mut self, [text, glob]: &[Expr; 2], scope: &Scope) -> Result<Term, Fault> {

@@ -73,6 +73,15 @@ impl Source {
         }
     }
 
+    /// The position of a text variable that has only a few values, and those values.
+    pub(crate) fn choices(self) -> Option<(u8, &'static [&'static str])> {
+        match self {
+            Self::ThreadStates { .. } => Some((0, &["running", "cpu-wait", "sleep", "lock", "io-wait"])),
+            Self::LockWaits => Some((1, &["mutex", "rwlock", "condvar", "semaphore", "futex"])),
+            _ => None,
+        }
+    }
+
     pub(crate) fn rate_mut(&mut self) -> Option<&mut u32> {
         match self {
             Self::CpuSamples { rate } | Self::ThreadStates { rate } => Some(rate),

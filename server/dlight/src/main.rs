@@ -1,5 +1,7 @@
 //! The `dlight` command line: one module for each command.
 
+mod dlets;
+
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
@@ -13,7 +15,10 @@ struct Cli {
 }
 
 #[derive(Subcommand)]
-enum Command {}
+enum Command {
+    /// List, show and check instruments.
+    Dlets(dlets::Args),
+}
 
 fn main() -> ExitCode {
     match run(Cli::parse().command) {
@@ -26,5 +31,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
-    match command {}
+    match command {
+        Command::Dlets(args) => dlets::run(args),
+    }
 }

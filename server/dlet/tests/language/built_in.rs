@@ -1,0 +1,75 @@
+//! The built-in dlets declare the documented metrics, and compute them.
+
+use dlight_dlet::{Catalog, Source};
+use dlight_experiment::Over;
+
+use crate::Bench;
+use crate::Given::{Number, Text};
+
+fn built_in(name: &str) -> Bench {
+    Bench::new(Catalog::with_folders(vec![]).load(name, &[]).unwrap())
+}
+
+#[test]
+fn cpu_is_the_sum_of_user_and_system_time() {
+    let event = built_in("clock").event(0, &[("user", Number(3)), ("system", Number(4))]);
+    assert_eq!(event.unwrap(), "user=3 system=4 | cpu=7 user-cpu=3 system-cpu=4");
+}
+
+#[test]
+fn every_state_counts_as_wall_time_and_each_wait_under_its_own_name() {
+    for state in ["running", "sleep", "lock", "io-wait", "cpu-wait"] {
+        let waits = ["sleep", "lock", "io-wait", "cpu-wait"];
+        let waits = waits.map(|wait| format!(" {wait}={}", if wait == state { 9 } else { 0 })).concat();
+        let event = built_in("waits").event(0, &[("state", Text(state)), ("duration", Number(9))]);
+        assert_eq!(event.unwrap(), format!("state={state} duration=9 | wall=9{waits}"));
+    }
+}
+
+#[test]
+fn io_keeps_every_variable_and_needs_no_column_for_its_metrics() {
+    let mut io = built_in("io");
+    let numbers =
+        ["fd", "read", "written", "bytes", "offset", "duration", "calls"].into_iter().zip((1..).map(Number));
+    let texts = [("operation", Text("pread")), ("path", Text("/a")), ("error", Text("EIO"))];
+    assert_eq!(
+        io.event(0, &numbers.chain(texts).collect::<Vec<_>>()).unwrap(),
+        "operation=pread path=/a fd=1 read=2 written=3 bytes=4 offset=5 error=EIO duration=6 calls=7 \
+         | read-bytes=2 write-bytes=3 io-calls=7 io-time=6"
+    );
+    assert_eq!(io.dlet.kind.columns, 10);
+}
+
+#[test]
+fn heap_counts_a_size_three_ways_in_one_column() {
+    let mut heap = built_in("heap");
+    let event = heap.event(0, &[("size", Number(24)), ("address", Number(0x1000))]);
+    assert_eq!(event.unwrap(), "size=24 | allocs=1 alloc-bytes=24 leak-bytes=24 peak-bytes=24");
+    let kind = heap.dlet.kind;
+    let over: Vec<_> = kind.metrics.iter().map(|metric| metric.over).collect();
+    assert_eq!((over, kind.columns), (vec![Over::All, Over::All, Over::Leaked, Over::Peak], 2));
+}
+
+#[test]
+fn a_later_piece_of_a_lock_wait_adds_time_but_no_wait() {
+    let piece =
+        [("lock", Text("queue")), ("type", Text("mutex")), ("duration", Number(8)), ("waits", Number(0))];
+    let event = built_in("locks").event(0, &piece);
+    assert_eq!(event.unwrap(), "lock=queue type=mutex duration=8 waits=0 | lock-waits=0 lock-time=8");
+}
+
+#[test]
+fn all_can_be_chosen_together_and_their_rates_set() {
+    let settings = ["clock.rate=20000", "waits.rate=50"].map(|setting| setting.parse().unwrap());
+    let dlets =
+        Catalog::with_folders(vec![]).select(&["clock", "waits", "io", "heap", "locks"], &settings).unwrap();
+    let sources: Vec<_> = dlets.iter().map(|dlet| (dlet.probes[0].source, dlet.kind.sampled)).collect();
+    let expected = [
+        (Source::CpuSamples { rate: 20_000 }, true),
+        (Source::ThreadStates { rate: 50 }, true),
+        (Source::IoCalls, false),
+        (Source::Allocations, false),
+        (Source::LockWaits, false),
+    ];
+    assert_eq!(sources, expected);
+}
