@@ -70,7 +70,7 @@ mod tests {
 
     #[test]
     fn other_names_are_left_alone() {
-        for name in ["main.main.func1.2", "main.part", "solve._omp_fn.0", "_Zoo", "_Read", ""] {
+        for name in ["main.main.func1.2", "main.part", "solve._omp_fn.0", "_Zebra", "_Read", ""] {
             assert_eq!(demangle(name), name);
         }
     }

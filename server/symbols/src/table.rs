@@ -1,7 +1,7 @@
 //! The symbol tables of a binary and its companions, merged and sorted by address.
 
 use std::cell::OnceCell;
-use std::ffi::CStr;
+use std::hash::BuildHasher;
 use std::ops::Range;
 
 use foldhash::HashMap;
@@ -43,7 +43,8 @@ enum Kind {
 /// What turns a library's internal names into those that programs call.
 #[derive(Default)]
 struct Internal {
-    aliases: HashMap<Box<[u8]>, Symbol>,
+    /// The addresses of functions with several names, by the hash of each internal one.
+    aliased: HashMap<u64, u64>,
     indirect: Vec<Box<str>>,
 }
 
@@ -85,10 +86,10 @@ impl Table {
     /// `write` for `__GI___libc_write`, and `memcpy` for `__memmove_avx_unaligned_erms`.
     pub fn public(&self, name: &str) -> String {
         let internal = self.internal.get_or_init(|| self.internal());
-        let alias =
-            internal.aliases.get(name.as_bytes()).map(|&symbol| String::from_utf8_lossy(self.name(symbol)));
+        let start = internal.aliased.get(&internal.aliased.hasher().hash_one(name.as_bytes()));
+        let alias = start.and_then(|&start| self.starting_at(start)).map(String::from_utf8_lossy);
         let name = alias.as_deref().unwrap_or(name);
-        let name = name.strip_prefix("__GI_").unwrap_or(name);
+        let name = ["__GI_", "__EI_"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
         let implements = |function: &&str| {
             let variant = name.strip_prefix("__").and_then(|name| name.strip_prefix(function));
             variant.is_some_and(|variant| variant.starts_with('_') && !variant.ends_with("ifunc"))
@@ -100,16 +101,14 @@ impl Table {
     fn internal(&self) -> Internal {
         let mut internal = Internal::default();
         for aliases in self.symbols.up_to(u64::MAX).chunk_by(|a, b| a.range.start == b.range.start) {
-            for span in aliases.iter().filter(|span| span.value.kind == Kind::Indirect) {
-                internal.indirect.push(String::from_utf8_lossy(self.name(span.value)).into());
-            }
-            if aliases.len() > 1
-                && let Some(best) = self.best(aliases.iter()).filter(|best| best.kind != Kind::Data)
-            {
-                let names = aliases.iter().map(|span| self.name(span.value));
-                internal
-                    .aliases
-                    .extend(names.filter(|name| is_internal(name)).map(|name| (name.into(), best)));
+            for span in aliases.iter().filter(|span| span.value.kind != Kind::Data) {
+                if span.value.kind == Kind::Indirect {
+                    internal.indirect.push(String::from_utf8_lossy(self.name(span.value)).into());
+                }
+                if aliases.len() > 1 && is_internal(self.text(span.value)) {
+                    let hash = internal.aliased.hasher().hash_one(self.name(span.value));
+                    internal.aliased.insert(hash, span.range.start);
+                }
             }
         }
         internal
@@ -119,20 +118,23 @@ impl Table {
     fn best<'a>(&self, aliases: impl Iterator<Item = &'a Span<Symbol>>) -> Option<Symbol> {
         aliases.map(|span| span.value).min_by_key(|&symbol| {
             let name = self.name(symbol);
-            let version = &self.versioned_name(symbol)[name.len()..];
-            let is_obsolete = symbol.is_obsolete || (!version.is_empty() && !version.starts_with(b"@@"));
+            let version = &self.text(symbol)[name.len()..];
+            let is_obsolete =
+                symbol.is_obsolete || (version.starts_with(b"@") && !version.starts_with(b"@@"));
             let underscores = name.iter().take_while(|&&byte| byte == b'_').count();
             (symbol.kind == Kind::Label, is_obsolete, underscores, symbol.is_local, name.len(), name)
         })
     }
 
+    /// Without the `@VERSION` that may follow it.
     fn name(&self, symbol: Symbol) -> &[u8] {
-        self.versioned_name(symbol).split(|&byte| byte == b'@').next().unwrap_or_default()
+        let text = self.text(symbol);
+        &text[..memchr::memchr2(0, b'@', text).unwrap_or(0)]
     }
 
-    fn versioned_name(&self, symbol: Symbol) -> &[u8] {
-        let rest = self.strings[usize::from(symbol.strings)].get(symbol.name as usize..).unwrap_or_default();
-        CStr::from_bytes_until_nul(rest).map_or(&[], CStr::to_bytes)
+    /// The string table from the symbol's name on.
+    fn text(&self, symbol: Symbol) -> &[u8] {
+        self.strings[usize::from(symbol.strings)].get(symbol.name as usize..).unwrap_or_default()
     }
 }
 

@@ -1,0 +1,9 @@
+//! Compiles small programs in many ways, and checks what their addresses resolve to.
+
+mod cache;
+mod damage;
+mod debug_files;
+mod inlining;
+mod naming;
+mod project;
+mod sources;
