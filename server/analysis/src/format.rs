@@ -1,0 +1,80 @@
+//! Values, shares and names as people read them. Every door uses these, so that a figure looks the same
+//! in a hint, a table and a page.
+
+use std::borrow::Cow;
+
+use dlight_experiment::Unit;
+
+/// `1.3s`, `420ms`, `12 MB`, `1,234`: at most 10 characters.
+pub fn value(value: i64, unit: Unit) -> String {
+    let size = value.unsigned_abs();
+    let text = match unit {
+        _ if size == 0 => "0".to_owned(),
+        Unit::Ns if size >= 10_000_000_000_000 => scaled(size as f64 / 3.6e12, &["h", "kh", "Mh"]),
+        Unit::Ns if size >= 1_000_000_000 => format!("{}s", rounded(size as f64 / 1e9)),
+        Unit::Ns if size < 1000 => format!("{size}ns"),
+        Unit::Ns => scaled(size as f64 / 1e3, &["µs", "ms", "s"]),
+        Unit::Bytes if size < 1000 => format!("{size} B"),
+        Unit::Bytes => scaled(size as f64 / 1e3, &[" kB", " MB", " GB", " TB", " PB", " EB"]),
+        Unit::Count if size < 10_000_000 => count(size),
+        Unit::Count => scaled(size as f64 / 1e6, &["M", "G", "T", "P", "E"]),
+    };
+    if value < 0 { format!("-{text}") } else { text }
+}
+
+/// `42%`, `3.1%`, `<0.1%`. Only the whole is `100%`.
+pub fn share(part: i64, whole: i64) -> String {
+    match fraction(part, whole) * 100.0 {
+        0.0 => "0%".to_owned(),
+        percent if percent < 0.0 => format!("-{}%", rounded(-percent)),
+        percent if percent < 0.05 => "<0.1%".to_owned(),
+        percent if (99.0..100.0).contains(&percent) => "99%".to_owned(),
+        percent => format!("{}%", rounded(percent)),
+    }
+}
+
+/// From 0 to 1; 0 where the whole is.
+pub fn fraction(part: i64, whole: i64) -> f64 {
+    if whole == 0 { 0.0 } else { part as f64 / whole as f64 }
+}
+
+/// Every digit, in groups of three.
+pub fn count(count: u64) -> String {
+    match count / 1000 {
+        0 => count.to_string(),
+        thousands => format!("{},{:03}", self::count(thousands), count % 1000),
+    }
+}
+
+/// `1 sample`, `2,000 samples`.
+pub fn counted(number: u64, noun: &str) -> String {
+    format!("{} {noun}{}", count(number), if number == 1 { "" } else { "s" })
+}
+
+/// What follows the last slash.
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// A command as one would type it to a shell.
+pub fn command(words: &[String]) -> String {
+    let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=/.,:@%".contains(letter);
+    let quoted = words.iter().map(|word| match !word.is_empty() && word.chars().all(is_plain) {
+        true => Cow::from(word),
+        false => format!("'{}'", word.replace('\'', r"'\''")).into(),
+    });
+    quoted.collect::<Vec<_>>().join(" ")
+}
+
+fn scaled(mut number: f64, suffixes: &[&str]) -> String {
+    let mut step = 0;
+    while number >= 999.5 && step + 1 < suffixes.len() {
+        number /= 1000.0;
+        step += 1;
+    }
+    format!("{}{}", rounded(number), suffixes[step])
+}
+
+fn rounded(number: f64) -> String {
+    if number < 9.95 { format!("{number:.1}") } else { format!("{number:.0}") }
+}
