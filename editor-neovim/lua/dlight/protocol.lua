@@ -1,0 +1,48 @@
+---@meta
+-- What dlight adds to the Language Server Protocol; docs/protocol.md describes it.
+
+---@class dlight.Status
+---@field state "idle"|"building"|"recording"|"paused"
+---@field experiment? string
+---@field elapsed number
+---@field program? string
+---@field metric? string
+---@field metrics dlight.Metric[]
+---@field showing boolean
+
+---@class dlight.Metric
+---@field name string
+---@field description string
+---@field total string
+
+---@class dlight.LineHeat
+---@field line integer
+---@field level integer
+---@field label string
+
+---@class dlight.HotLine
+---@field path string
+---@field line integer
+---@field function string
+---@field label string
+---@field text string
+
+---@class dlight.Caller
+---@field function string
+---@field label string
+---@field uri? string
+---@field line? integer
+
+---@class dlight.Targets
+---@field saved { name: string, commandLine: string }[]
+---@field found { path: string, commandLine: string }[]
+
+---@class dlight.Instrument
+---@field name string
+---@field description string
+---@field default boolean
+
+---@class dlight.RunInTerminal
+---@field command string[]
+---@field cwd string
+---@field env table<string, string>

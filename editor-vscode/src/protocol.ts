@@ -1,0 +1,73 @@
+// What dlight adds to the Language Server Protocol; docs/protocol.md describes it.
+
+export interface Status {
+  state: "idle" | "building" | "recording" | "paused";
+  experiment: string | null;
+  elapsed: number;
+  program: string | null;
+  metric: string | null;
+  metrics: { name: string; description: string; total: string }[];
+  showing: boolean;
+}
+
+export interface LineHeat {
+  line: number;
+  level: number;
+}
+
+/** A line of source, where it is known. */
+export interface Place {
+  uri: string | null;
+  line: number | null;
+}
+
+export interface HotLine extends Place {
+  function: string;
+  label: string;
+  text: string;
+}
+
+export interface Callers {
+  function: string;
+  callers: (Place & { function: string; label: string })[];
+}
+
+export interface Targets {
+  saved: { name: string; commandLine: string }[];
+  found: { path: string; commandLine: string }[];
+}
+
+export interface Instrument {
+  name: string;
+  description: string;
+  default: boolean;
+}
+
+export interface RunInTerminal {
+  command: string[];
+  cwd: string;
+  env: Record<string, string>;
+}
+
+/** Each request's parameters and answer. */
+export interface Requests {
+  "dlight/lineHeat": [{ textDocument: { uri: string } }, LineHeat[]];
+  "dlight/hotLines": [object, HotLine[]];
+  "dlight/targets": [object, Targets];
+  "dlight/instruments": [object, Instrument[]];
+  "dlight/status": [object, Status];
+}
+
+/** Each command's argument and answer. */
+export interface Commands {
+  "dlight.record": [object, { needsTarget?: boolean }];
+  "dlight.saveTarget": [{ commandLine: string }, { target: string }];
+  "dlight.stop": [object, null];
+  "dlight.pause": [object, null];
+  "dlight.resume": [object, null];
+  "dlight.snapshot": [object, null];
+  "dlight.open": [{ path: string }, null];
+  "dlight.metric": [{ name: string }, null];
+  "dlight.toggle": [object, { showing: boolean }];
+  "dlight.showHottest": [object, null];
+}

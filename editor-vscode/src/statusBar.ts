@@ -1,0 +1,68 @@
+// Shows the server's status: the Record/Stop button, the metric on show, and the keys that menus depend on.
+
+import * as vscode from "vscode";
+import { withoutIcons } from "./plainText";
+import type { Status } from "./protocol";
+import type { Server } from "./server";
+
+export function showStatus(server: Server): vscode.Disposable {
+  const button = createItem("record", "dlight Record", 2);
+  const metric = createItem("metric", "dlight Metric", 1);
+  const context = new Map<string, unknown>();
+
+  function draw(status: Status | undefined): void {
+    drawButton(button, status);
+    drawMetric(metric, status);
+    const state = status?.state ?? "idle";
+    const keys = { state, busy: state !== "idle", hasExperiment: Boolean(status?.experiment) };
+    for (const [key, value] of Object.entries(keys)) {
+      if (context.get(key) !== value) vscode.commands.executeCommand("setContext", `dlight.${key}`, value);
+      context.set(key, value);
+    }
+  }
+
+  draw(undefined);
+  if (server.folder) button.show();
+  return vscode.Disposable.from(button, metric, server.onStatus(draw));
+}
+
+function createItem(id: string, name: string, priority: number): vscode.StatusBarItem {
+  const item = vscode.window.createStatusBarItem(id, vscode.StatusBarAlignment.Left, priority);
+  item.name = name;
+  return item;
+}
+
+function drawButton(item: vscode.StatusBarItem, status: Status | undefined): void {
+  if (!status || status.state === "idle") {
+    item.text = "$(record) Record";
+    item.tooltip = "Record with dlight";
+    item.command = "dlight.record";
+    item.backgroundColor = undefined;
+    return;
+  }
+  const time = formatClock(status.elapsed);
+  item.text = {
+    building: "$(loading~spin) Building",
+    recording: `$(debug-stop) Stop ${time}`,
+    paused: `$(debug-stop) Stop ${time} (paused)`,
+  }[status.state];
+  item.tooltip = `Stop recording ${status.program ?? ""}`;
+  item.command = "dlight.stop";
+  item.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+}
+
+function drawMetric(item: vscode.StatusBarItem, status: Status | undefined): void {
+  const metric = status?.metrics.find(({ name }) => name === status.metric);
+  if (!status || !metric) {
+    item.hide();
+    return;
+  }
+  item.text = `$(${status.showing ? "flame" : "eye-closed"}) ${withoutIcons(metric.name)} ${metric.total}`;
+  item.tooltip = status.showing ? `${metric.description}\nClick to switch the metric` : "Show costs";
+  item.command = status.showing ? "dlight.metric" : "dlight.toggle";
+  item.show();
+}
+
+function formatClock(seconds: number): string {
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
