@@ -1,11 +1,12 @@
 //! Finds the unit that holds an address or an entry, and opens it on first use.
 
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
+use std::collections::hash_map;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
-use gimli::{AttributeValue, DebugInfoOffset, UnitOffset};
+use gimli::{Abbreviations, AttributeValue, DebugAbbrevOffset, DebugInfoOffset, UnitOffset};
 
 use super::lines::Lines;
 use super::outline::Outline;
@@ -62,6 +63,8 @@ enum Side {
 struct Home {
     sections: Arc<Sections>,
     starts: OnceCell<Vec<DebugInfoOffset>>,
+    /// Link-time optimisation and dwz make many units share one table.
+    abbreviations: RefCell<HashMap<DebugAbbrevOffset, Arc<Abbreviations>>>,
 }
 
 impl Units {
@@ -199,7 +202,7 @@ impl Unit {
 
 impl Home {
     fn new(sections: Arc<Sections>) -> Self {
-        Self { sections, starts: OnceCell::new() }
+        Self { sections, starts: OnceCell::new(), abbreviations: RefCell::default() }
     }
 
     fn starts(&self) -> &[DebugInfoOffset] {
@@ -208,7 +211,12 @@ impl Home {
     }
 
     fn unit(&self, start: DebugInfoOffset) -> Option<gimli::Unit<Reader>> {
-        self.sections.unit(self.sections.debug_info.header_from_offset(start).ok()?).ok()
+        let header = self.sections.debug_info.header_from_offset(start).ok()?;
+        let abbreviations = match self.abbreviations.borrow_mut().entry(header.debug_abbrev_offset()) {
+            hash_map::Entry::Occupied(known) => known.get().clone(),
+            hash_map::Entry::Vacant(new) => new.insert(self.sections.abbreviations(&header).ok()?).clone(),
+        };
+        gimli::Unit::new_with_abbreviations(&self.sections, header, abbreviations).ok()
     }
 }
 
