@@ -1,1 +1,73 @@
+//! The library that enters the target. It samples and traces, and otherwise leaves no sign of itself.
+//!
+//! It imports one symbol, the dynamic linker's `_r_debug`, and exports none. Whatever it needs of libc it
+//! looks up, so that no interposer and no sanitizer sees it. Only the `agent` profile builds it that way;
+//! other profiles link `std` and serve for checking alone.
 
+#![cfg_attr(panic = "abort", no_std)]
+#![allow(unsafe_code)]
+
+extern crate alloc;
+
+mod arch;
+mod descriptors;
+mod elf;
+mod environment;
+mod exec;
+mod glibc;
+mod heap;
+mod hooks;
+mod io;
+mod locks;
+mod masks;
+mod memory;
+mod modules;
+mod process;
+mod recorder;
+mod sampler;
+mod signals;
+mod stacks;
+mod syscall;
+mod threads;
+mod trace;
+
+use dlight_wire::ring::Settings;
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static START: unsafe extern "C" fn(i32, *mut *mut u8, *mut *mut u8) = start;
+
+/// Runs before every other constructor, libc's too, on the process's only thread.
+unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *mut u8) {
+    // SAFETY: the dynamic linker passes the process's own environment.
+    let Some(entries) = (unsafe { environment::take(environment) }) else { return };
+    let Some(sources) = recorder::connect(entries) else { return };
+    let Some(libc) = glibc::find() else {
+        return recorder::refuse(b"it does not use glibc 2.34 or later");
+    };
+    let mut batch = hooks::Batch::new();
+    signals::hook(&mut batch, libc);
+    masks::hook(&mut batch, libc);
+    threads::hook(&mut batch, libc);
+    process::hook(&mut batch, libc);
+    exec::hook(&mut batch, libc);
+    syscall::hook(&mut batch, libc);
+    modules::hook(&mut batch);
+    if batch.has_failed() {
+        return recorder::refuse(b"libc's signal, thread or exec functions cannot be hooked");
+    }
+    if sources & Settings::IO != 0 {
+        io::hook(&mut batch, libc);
+        descriptors::hook(&mut batch, libc);
+    }
+    if sources & Settings::LOCKS != 0 {
+        locks::hook(&mut batch, libc);
+    }
+    if sources & Settings::HEAP != 0 {
+        heap::hook(&mut batch);
+    }
+    signals::take_over();
+    // SAFETY: `arguments` is the process's argument vector.
+    unsafe { process::begin(arguments) };
+    batch.apply();
+}

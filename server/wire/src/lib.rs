@@ -1,1 +1,13 @@
+//! What the agent and the recorder share: the ring, its messages, and the evaluator of probe expressions.
 
+#![cfg_attr(not(test), no_std)]
+#![allow(unsafe_code)]
+
+pub mod arch;
+pub mod calls;
+
+pub mod expr;
+pub mod launch;
+pub mod message;
+pub mod ring;
+pub mod sys;

@@ -1,0 +1,154 @@
+//! Tells the recorder what a descriptor is, the first time that it is used. Asking the kernel then covers
+//! descriptors that were inherited, duplicated, received or opened relative to a directory alike.
+
+use core::fmt::Write;
+use core::net::SocketAddr;
+use core::ops::RangeInclusive;
+use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use core::sync::atomic::{AtomicU8, AtomicU32};
+
+use dlight_wire::message::Descriptor;
+use dlight_wire::ring::Key;
+use dlight_wire::sys::{self, Text};
+
+use crate::arch::Call;
+use crate::elf::Object;
+use crate::hooks::Batch;
+use crate::recorder;
+
+const UNKNOWN: u8 = 0;
+const DESCRIBED: u8 = 1;
+/// Described, and found to have no position.
+const STREAM: u8 = 2;
+
+/// A descriptor past the end is described at every use.
+static STATES: [AtomicU8; 1 << 20] = [const { AtomicU8::new(UNKNOWN) }; _];
+static HIGHEST: AtomicU32 = AtomicU32::new(0);
+
+/// Stands for the descriptor in a description of what one call was aimed at.
+pub const THIS_CALL: i32 = -1;
+
+pub fn hook(batch: &mut Batch, libc: &Object) {
+    batch.add(libc, "dup2", duplicate, 0);
+    batch.add(libc, "dup3", duplicate, 0);
+    batch.add(libc, "close_range", close_range, 0);
+}
+
+/// Carries out a call after which these descriptors are no longer what they were.
+pub fn replacing(call: &Call, descriptors: RangeInclusive<u32>) -> usize {
+    // Before, because another thread may get the number at once; after, because one may use it meanwhile.
+    forget(descriptors.clone());
+    let result = call.proceed();
+    forget(descriptors);
+    result
+}
+
+/// Harmless in a child of `vfork`: its parent only describes them again.
+pub fn forget(descriptors: RangeInclusive<u32>) {
+    let known = *descriptors.start()..=HIGHEST.load(Relaxed).min(*descriptors.end());
+    known.filter_map(|fd| STATES.get(fd as usize)).for_each(|state| state.store(UNKNOWN, Release));
+}
+
+/// False in a child of `vfork`, whose descriptors must not be taken for its parent's.
+#[inline]
+pub fn make_known(key: Key, fd: i32) -> bool {
+    fd < 0 || STATES.get(fd as usize).is_some_and(|state| state.load(Acquire) != UNKNOWN) || describe(key, fd)
+}
+
+#[inline(never)]
+pub fn describe(key: Key, fd: i32) -> bool {
+    if !recorder::is_own_process() {
+        return false;
+    }
+    let mut name = Text::<4096>::EMPTY;
+    name.push_link(sys::descriptor_path(fd).c_str());
+    let address_by = |number| {
+        let (mut address, mut size) = ([0u8; 128], 128u32);
+        // SAFETY: the call writes no more than `size` bytes.
+        unsafe { sys::call(number, [fd as usize, sys::output(&mut address), sys::output(&mut size)]) }
+            .ok()?;
+        socket_name(fd, address.get(..size as usize)?)
+    };
+    let peer = name
+        .bytes()
+        .starts_with(b"socket:")
+        .then(|| address_by(libc::SYS_getpeername).or_else(|| address_by(libc::SYS_getsockname)));
+    let peer = peer.flatten();
+    send(key, fd, peer.as_ref().map_or(name.bytes(), Text::bytes));
+    true
+}
+
+/// Names `subject` by an address that was used on the socket `fd`.
+pub fn describe_peer(key: Key, subject: i32, fd: i32, address: &[u8]) {
+    socket_name(fd, address).inspect(|name| send(key, subject, name.bytes()));
+}
+
+/// Names the file that an open failed on.
+#[inline(never)]
+pub fn describe_path(key: Key, directory: i32, path: &[u8]) {
+    let mut name = Text::<4096>::EMPTY;
+    name.push_path(directory, path);
+    send(key, THIS_CALL, name.bytes());
+}
+
+/// Where `bytes` were just moved, or -1. The kernel is asked, because other threads, processes and
+/// descriptors share the position.
+#[inline]
+pub fn offset_before(fd: i32, bytes: i64) -> i64 {
+    let state = STATES.get(fd as usize);
+    if state.is_some_and(|state| state.load(Relaxed) == STREAM) {
+        return -1;
+    }
+    // SAFETY: this seek moves nothing.
+    match unsafe { sys::call(libc::SYS_lseek, [fd as usize, 0, libc::SEEK_CUR as usize]) } {
+        Ok(position) if position as i64 >= bytes => position as i64 - bytes,
+        _ => {
+            state.inspect(|state| _ = state.compare_exchange(DESCRIBED, STREAM, Relaxed, Relaxed));
+            -1
+        }
+    }
+}
+
+fn send(key: Key, fd: i32, name: &[u8]) {
+    recorder::send_text(key, Descriptor { fd: fd.into() }, &[name]);
+    if let Some(state) = STATES.get(fd as usize).filter(|_| !name.is_empty()) {
+        HIGHEST.fetch_max(fd as u32, Relaxed);
+        state.store(DESCRIBED, Release);
+    }
+}
+
+fn socket_name(fd: i32, address: &[u8]) -> Option<Text<128>> {
+    let (family, rest) = address.split_first_chunk()?;
+    let port = || rest.first_chunk().map(|port| u16::from_be_bytes(*port)).filter(|&port| port != 0);
+    let peer: SocketAddr = match i32::from(u16::from_ne_bytes(*family)) {
+        libc::AF_INET => (*rest.get(2..)?.first_chunk::<4>()?, port()?).into(),
+        libc::AF_INET6 => (*rest.get(6..)?.first_chunk::<16>()?, port()?).into(),
+        libc::AF_UNIX => {
+            return match rest.split_first()? {
+                (0, name) => Some(Text::of(b"unix:@").and(sys::until_nul(name))),
+                _ => Some(Text::of(b"unix:").and(sys::until_nul(rest))),
+            };
+        }
+        _ => return None,
+    };
+    let (mut kind, mut size) = (0i32, 4u32);
+    let option = [
+        fd as usize,
+        libc::SOL_SOCKET as usize,
+        libc::SO_TYPE as usize,
+        sys::output(&mut kind),
+        sys::output(&mut size),
+    ];
+    // SAFETY: the call writes one integer.
+    unsafe { sys::call(libc::SYS_getsockopt, option) }.ok()?;
+    let mut name = Text::of(if kind == libc::SOCK_STREAM { b"tcp:" } else { b"udp:" });
+    write!(name, "{peer}").ok().map(|()| name)
+}
+
+extern "C" fn duplicate(call: &Call) -> usize {
+    replacing(call, call.arguments[1] as u32..=call.arguments[1] as u32)
+}
+
+extern "C" fn close_range(call: &Call) -> usize {
+    replacing(call, call.arguments[0] as u32..=call.arguments[1] as u32)
+}

@@ -1,0 +1,102 @@
+//! The life of a process: its start, its forks, its exit, and the children that it waits for.
+
+use core::sync::atomic::AtomicU64;
+use core::sync::atomic::Ordering::Relaxed;
+
+use dlight_wire::message::{Exit, Process, Reaped};
+use dlight_wire::ring::Key;
+use dlight_wire::sys;
+
+use crate::arch::Call;
+use crate::elf::Object;
+use crate::hooks::Batch;
+use crate::{descriptors, glibc, masks, modules, recorder, threads};
+
+static STACK_TOP: AtomicU64 = AtomicU64::new(0);
+
+pub fn hook(batch: &mut Batch, libc: &Object) {
+    batch.add(libc, "_Fork", fork, 0);
+    batch.add(libc, "_exit", exit, 0);
+    batch.add(libc, "wait4", wait, 0);
+}
+
+/// # Safety
+/// `arguments` must be the process's argument vector, which is just above its first frame.
+pub unsafe fn begin(arguments: *mut *mut u8) {
+    let top = arguments.addr() as u64;
+    STACK_TOP.store(top, Relaxed);
+    let mut limit = [0u64; 2];
+    // SAFETY: the call writes one `rlimit`.
+    let _ = unsafe { sys::call(libc::SYS_getrlimit, [libc::RLIMIT_STACK as usize, sys::output(&mut limit)]) };
+    // The kernel keeps at least this much below the main stack free of other mappings.
+    threads::begin_first(announce(0), top.saturating_sub(limit[0].min(1 << 30))..top);
+    recorder::ring().wake_reader();
+}
+
+pub fn stack_top() -> u64 {
+    STACK_TOP.load(Relaxed)
+}
+
+pub fn cpu() -> u64 {
+    sys::clock(libc::CLOCK_PROCESS_CPUTIME_ID).unwrap_or(0)
+}
+
+/// Runs in a child that has its own copy of the memory.
+pub fn forked() {
+    let mask = masks::set_real(libc::SIG_SETMASK, !0);
+    descriptors::forget(0..=u32::MAX);
+    if !recorder::ring().is_closed() {
+        threads::begin_forked(announce(recorder::process()));
+    }
+    masks::set_real(libc::SIG_SETMASK, mask);
+}
+
+fn announce(forked_from: Key) -> Key {
+    let key = recorder::name_process();
+    let token_address =
+        if recorder::shares_pids() { sys::input(&recorder::ring().settings.token) as u64 } else { 0 };
+    recorder::send(
+        key,
+        Process { pid: sys::ask(libc::SYS_getpid), forked_from, token_address, stack_top: stack_top() },
+    );
+    modules::announce_all();
+    key
+}
+
+extern "C" fn fork(call: &Call) -> usize {
+    let result = call.proceed();
+    if result as i32 == 0 {
+        forked();
+    }
+    result
+}
+
+extern "C" fn exit(call: &Call) -> usize {
+    if recorder::is_own_process() {
+        masks::set_real(libc::SIG_BLOCK, masks::PROF);
+        threads::current().inspect(|thread| threads::send_end(thread));
+        recorder::send(recorder::process(), Exit { time: glibc::now(), cpu: cpu() });
+    }
+    call.proceed()
+}
+
+/// Only the parent learns the final CPU time of a child that was killed, or that the agent is not in.
+extern "C" fn wait(call: &Call) -> usize {
+    let [pid, status_at, options, usage_at, ..] = call.arguments;
+    // SAFETY: zeros are a valid `rusage`. The status and usage are read only once the kernel has written them.
+    unsafe {
+        let (mut own_status, mut own_usage) = (0i32, core::mem::zeroed::<libc::rusage>());
+        let status = if status_at == 0 { sys::output(&mut own_status) } else { status_at };
+        let usage = if usage_at == 0 { sys::output(&mut own_usage) } else { usage_at };
+        let result = call.proceed_with([pid, status, options, usage, 0, 0]);
+        if result as i32 > 0 {
+            let (status, usage) = (*(status as *const i32), &*(usage as *const libc::rusage));
+            if (libc::WIFEXITED(status) || libc::WIFSIGNALED(status)) && recorder::shares_pids() {
+                let reaped =
+                    Reaped { time: glibc::now(), cpu: sys::cpu_used(usage), pid: (result as u32).into() };
+                recorder::send(recorder::process(), reaped);
+            }
+        }
+        result
+    }
+}
