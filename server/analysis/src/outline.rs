@@ -50,7 +50,7 @@ impl Profile {
         total
     }
 
-    fn branches_below(&self, parents: &[u32], depth: usize) -> Vec<Pending<'_>> {
+    pub(crate) fn branches_below(&self, parents: &[u32], depth: usize) -> Vec<Pending<'_>> {
         let tree = &self.tree;
         let mut children: Vec<_> = parents.iter().flat_map(|&parent| self.children(parent)).collect();
         children.sort_by_key(|&child| tree.nodes[child as usize].symbol);

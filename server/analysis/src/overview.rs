@@ -1,8 +1,10 @@
 //! What was recorded, and how far its figures can be trusted.
 
-use dlight_experiment::{Exit, Experiment, FileId, Tail, Time, Unit};
+use std::collections::BTreeSet;
 
-use crate::{Profile, format};
+use dlight_experiment::{Exit, Experiment, Tail, Time, Unit};
+
+use crate::{FunctionCost, Profile, format};
 
 /// Below this many samples, even a share of one half is uncertain by a tenth of the whole.
 pub const FEW_SAMPLES: u64 = 100;
@@ -49,7 +51,7 @@ impl Overview {
             .chain(runs().filter_map(|run| death(run.end.as_ref()?.exit)))
             .chain(runs().flat_map(|run| run.warnings.clone()))
             .chain(overview.doubts(profile))
-            .chain(source_troubles(experiment, profile));
+            .chain(Self::source_troubles(experiment, profile));
         overview.warnings = distinct(warnings);
         overview
     }
@@ -72,6 +74,31 @@ impl Overview {
         gaps
     }
 
+    /// Why costs cannot be shown on source text, where they cannot. These are among the warnings.
+    pub fn source_troubles(experiment: &Experiment, profile: &Profile) -> Vec<String> {
+        let files: BTreeSet<_> = profile.lines().filter_map(|cost| Some(cost.line?.file)).collect();
+        if files.is_empty() && !profile.options().filter.narrows() {
+            let programs = experiment.processes.iter().filter_map(|process| process.program);
+            let programs: BTreeSet<_> = programs.map(|program| &experiment.modules[program].path).collect();
+            let in_programs = profile.functions().filter(|cost| programs.contains(&cost.symbol.module));
+            let advice = |cost: FunctionCost| {
+                let name = format::file_name(&cost.symbol.module);
+                format!(
+                    "{name} has no line information; to get lines, build it with -g (in Cargo, debug = true)"
+                )
+            };
+            return in_programs.max_by_key(|cost| cost.total).map(advice).into_iter().collect();
+        }
+        let stale =
+            files.into_iter().filter(|&file| profile.is_stale(file)).map(|file| &experiment.files[file].path);
+        stale.map(|path| format!("{path} differs from what was built, so its line numbers may not fit it; rebuild and record again")).collect()
+    }
+
+    /// The system's own total of the metric.
+    pub fn account(&self, metric: usize) -> Option<i64> {
+        self.accounts.iter().find(|account| account.metric == metric).map(|account| account.system)
+    }
+
     fn doubts(&self, profile: &Profile) -> Vec<String> {
         let mut doubts = vec![];
         if self.lost > 0 {
@@ -82,7 +109,7 @@ impl Overview {
             let [recorded, system] =
                 [account.recorded, account.system].map(|value| format::value(value, metric.unit));
             doubts
-                .push(format!("{recorded} of {} was recorded, but the system counted {system}", metric.name));
+                .push(format!("{recorded} of {} was recorded, but the kernel counted {system}", metric.name));
         }
         if let Some(samples) = profile.samples(0).filter(|&samples| samples < FEW_SAMPLES) {
             doubts.push(format!(
@@ -136,20 +163,6 @@ fn death(exit: Exit) -> Option<String> {
         _ => "",
     };
     Some(format!("the target was killed by signal {signal}{name}"))
-}
-
-fn source_troubles(experiment: &Experiment, profile: &Profile) -> Vec<String> {
-    let mut stale: Vec<FileId> =
-        profile.lines().filter(|cost| cost.stale).filter_map(|cost| Some(cost.line?.file)).collect();
-    stale.sort();
-    stale.dedup();
-    let warning = |file: FileId| {
-        let path = &experiment.files[file].path;
-        format!(
-            "{path} differs from what was built, so its costs are not shown on its text; rebuild and record again"
-        )
-    };
-    stale.into_iter().map(warning).collect()
 }
 
 /// In the order of their first appearance.

@@ -19,7 +19,7 @@ pub struct Profile {
     options: Options,
     pub(crate) symbols: Symbols,
     pub(crate) tally: Tally,
-    folding: Folding,
+    pub(crate) folding: Folding,
     pub(crate) tree: Tree,
     /// The sizes of what `folding` was made from.
     folded: Option<[usize; 4]>,

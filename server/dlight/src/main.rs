@@ -1,6 +1,8 @@
 //! The `dlight` command line: one module for each command.
 
 mod dlets;
+mod lsp;
+mod report;
 
 use std::process::ExitCode;
 
@@ -16,8 +18,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Print one view of an experiment.
+    Report(Box<report::Args>),
     /// List, show and check instruments.
     Dlets(dlets::Args),
+    /// Serve editors over the Language Server Protocol, on stdin and stdout.
+    Lsp(lsp::Args),
 }
 
 fn main() -> ExitCode {
@@ -32,6 +38,8 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Report(args) => report::run(*args),
         Command::Dlets(args) => dlets::run(args),
+        Command::Lsp(args) => lsp::run(args),
     }
 }

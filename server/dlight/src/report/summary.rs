@@ -1,0 +1,114 @@
+//! The closing summary of a recording: how long it took, what to doubt, and the hottest lines.
+
+use std::cmp::Reverse;
+use std::io::{self, Write};
+
+use dlight_analysis::{LineCost, Options, Overview, Profile, format};
+use dlight_experiment::{Experiment, KindId, Shape, Unit};
+
+use super::overview::write_warnings;
+use super::source::text_of;
+use super::text::{Fit, Grid, ShortPaths, harmless, screen_width};
+
+/// Rows for the first instrument, and for each further one.
+const ROWS: (usize, usize) = (10, 3);
+/// Rows under this share are left out.
+const LEAST_SHARE: f64 = 0.005;
+/// Waiting that is under this share of the run's duration is not worth a section.
+const LEAST_WAITING: f64 = 0.05;
+
+pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> {
+    let profile = Profile::new(experiment, Options::default());
+    let overview = Overview::new(experiment, &profile, &[]);
+    let runs = if overview.runs > 1 { format!(" in {} runs", overview.runs) } else { String::new() };
+    write!(out, "Recorded {}{runs}", format::value(overview.duration as i64, Unit::Ns))?;
+    if !profile.metrics().is_empty() {
+        write!(out, ": {}", amount(&profile, 0))?;
+    }
+    writeln!(
+        out,
+        "{}",
+        profile.samples(0).map_or(String::new(), |count| format!(" in {}", format::counted(count, "sample")))
+    )?;
+    write_warnings(&overview, out)?;
+
+    let mut shown = vec![];
+    for kind in (0..experiment.kinds.len()).map(KindId::from) {
+        let Some(metric) =
+            telling_metric(experiment, &profile, &overview, kind).filter(|metric| !shown.contains(metric))
+        else {
+            continue;
+        };
+        writeln!(out)?;
+        if metric != 0 {
+            writeln!(out, "{}", amount(&profile, metric))?;
+        }
+        write_hottest(experiment, &profile, metric, if shown.is_empty() { ROWS.0 } else { ROWS.1 }, out)?;
+        shown.push(metric);
+    }
+    Ok(())
+}
+
+/// `1.2s cpu`.
+fn amount(profile: &Profile, metric: usize) -> String {
+    let known = &profile.metrics()[metric];
+    format!("{} {}", format::value(profile.total()[metric], known.unit), harmless(&known.name))
+}
+
+/// The kind's first metric that has cost. For sampled waiting it is the costliest of the others, because
+/// the first holds running too, and would only repeat the lines above it.
+fn telling_metric(
+    experiment: &Experiment,
+    profile: &Profile,
+    overview: &Overview,
+    id: KindId,
+) -> Option<usize> {
+    let kind = &experiment.kinds[id];
+    let metrics = kind.metrics.iter().filter_map(|metric| profile.metric(&metric.name));
+    let total = |metric: &usize| profile.total()[*metric];
+    if kind.sampled && kind.shape == Shape::Interval && id.index() > 0 && kind.metrics.len() > 1 {
+        let costliest = metrics.skip(1).max_by_key(total);
+        return costliest
+            .filter(|metric| format::fraction(total(metric), overview.duration as i64) >= LEAST_WAITING);
+    }
+    metrics.into_iter().find(|metric| total(metric) > 0)
+}
+
+/// Cost that has no line competes under its function's name.
+fn write_hottest(
+    experiment: &Experiment,
+    profile: &Profile,
+    metric: usize,
+    limit: usize,
+    out: &mut impl Write,
+) -> io::Result<()> {
+    let (unit, whole) = (profile.metrics()[metric].unit, profile.total()[metric]);
+    let mut rows: Vec<_> = profile.lines().filter(|cost| cost.own[metric] > 0).collect();
+    rows.sort_by_key(|cost| (Reverse(cost.own[metric]), cost.line, &cost.symbol.name));
+    let notable = rows.partition_point(|cost| format::fraction(cost.own[metric], whole) >= LEAST_SHARE);
+    rows.truncate(if notable == 0 { limit } else { notable.min(limit) });
+
+    let paths = ShortPaths::new(experiment);
+    let place = |cost: &LineCost| match cost.line {
+        Some(line) => format!("{}:{}", paths.of(&experiment.files[line.file].path), line.number),
+        None => format::file_name(&cost.symbol.module).to_owned(),
+    };
+    let code = |cost: &LineCost| {
+        let source = cost.line.and_then(|line| {
+            Some(
+                text_of(experiment, line.file)?
+                    .lines()
+                    .nth(line.number as usize - 1)?
+                    .trim()
+                    .replace('\t', " "),
+            )
+        });
+        source.unwrap_or_else(|| cost.symbol.name.clone())
+    };
+    let mut grid = Grid::default();
+    grid.push(Fit::Figure, rows.iter().map(|cost| format!("{:>6}", format::share(cost.own[metric], whole))));
+    grid.push(Fit::Figure, rows.iter().map(|cost| format::value(cost.own[metric], unit)));
+    grid.push(Fit::KeepEnd, rows.iter().map(|cost| harmless(&place(cost)).into_owned()));
+    grid.push(Fit::KeepStart, rows.iter().map(|cost| harmless(&code(cost)).into_owned()));
+    grid.write(screen_width(), out)
+}

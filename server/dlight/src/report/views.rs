@@ -1,0 +1,233 @@
+//! The views that rank code, calls, threads and groups by cost.
+
+use anyhow::{Context, bail};
+use dlight_analysis::{Branch, Subject, Symbol, SymbolId, format};
+use dlight_experiment::{Experiment, Line};
+
+use super::arguments::{Format, Mode, View};
+use super::columns::{Columns, Costs, choices};
+use super::sheet::{Cell, Role, Row, Sheet, labels};
+use super::{Report, warn};
+
+const FUNCTION: [(&str, Role); 4] =
+    [("function", Role::Name), ("module", Role::Module), ("file", Role::File), ("line", Role::FileLine)];
+
+/// A table's tree leaves out the branches under this share.
+const LEAST_BRANCH: f64 = 0.005;
+const TREE_ROWS: usize = 200;
+
+pub fn functions(report: Report) -> anyhow::Result<Sheet> {
+    let rows = report.profile.functions().map(|cost| Row {
+        cells: function_cells(report.experiment, cost.symbol),
+        own: cost.own.into(),
+        total: cost.total.into(),
+    });
+    let total = total_row(report.profile.total().to_vec());
+    Ok(Columns::new(report, labels(&FUNCTION), Costs::Flat)?.ranked(report, Some(total), rows))
+}
+
+pub fn lines(report: Report) -> anyhow::Result<Sheet> {
+    dlight_analysis::Overview::source_troubles(report.experiment, report.profile)
+        .iter()
+        .for_each(|note| warn(note));
+    let rows = report.profile.lines().map(|cost| {
+        let [file, line] = place(report.experiment, cost.line);
+        Row {
+            cells: vec![file, line, cost.symbol.name.as_str().into()],
+            own: cost.own.into(),
+            total: cost.total.into(),
+        }
+    });
+    let labels = labels(&[("file", Role::File), ("line", Role::FileLine), ("function", Role::Name)]);
+    Ok(Columns::new(report, labels, Costs::Flat)?.ranked(report, None, rows))
+}
+
+/// Callers or callees.
+pub fn calls(report: Report) -> anyhow::Result<Sheet> {
+    let Report { args, experiment, profile } = report;
+    let name = args.function.as_deref().context("say whose calls to show, with --function NAME")?;
+    let functions = find_functions(report, name)?;
+    let mut columns = vec![("function", Role::Name)];
+    if args.format == Format::Table {
+        columns.extend([("called at", Role::File), ("line", Role::FileLine)]);
+    }
+    let count = columns.len();
+    let columns = Columns::new(report, labels(&columns), Costs::Edges)?;
+    let subject = Subject::Functions(&functions);
+    let (title, calls) = match args.view {
+        View::Callers => ("Callers", profile.callers(subject, columns.lead)),
+        _ => ("Callees", profile.callees(subject, columns.lead)),
+    };
+    let rows = calls.into_iter().map(|call| Row {
+        cells: [call.symbol.name.as_str().into()]
+            .into_iter()
+            .chain(place(experiment, call.site))
+            .take(count)
+            .collect(),
+        total: call.total.into(),
+        ..Row::default()
+    });
+    let title = format!("{title} of {}", describe(report, &functions, columns.lead));
+    Ok(Sheet { title: Some(title), ..columns.ranked(report, None, rows) })
+}
+
+pub fn tree(report: Report) -> anyhow::Result<Sheet> {
+    let Report { args, experiment, profile } = report;
+    let mut labels = labels(&FUNCTION);
+    labels.extend(super::sheet::labels(&[("depth", Role::Depth)]));
+    let Columns { labels, costs, lead, order } = Columns::new(report, labels, Costs::Nested)?;
+    for metric in report.chosen_metrics()?.into_iter().map(|metric| &profile.metrics()[metric]) {
+        if metric.aggregate {
+            warn(&format!("`{}` holds totals and no whole stacks, so the tree leaves them out", metric.name));
+        }
+    }
+
+    let total = profile.tree_total();
+    let least = total
+        .get(lead)
+        .filter(|_| args.is_abridged())
+        .map(|&whole| (whole as f64 * LEAST_BRANCH).ceil() as i64);
+    let shown = costs.clone();
+    let keep = move |branch: &Branch| match least {
+        Some(least) => branch.total[lead] >= least.max(1),
+        None => shown.iter().any(|column| branch.total[column.metric] != 0),
+    };
+    let compare = move |a: &Branch, b: &Branch| {
+        let cell = |branch: &Branch<'_>, label| {
+            function_cells(experiment, profile.symbol(branch.function)).into_iter().nth(label)
+        };
+        let by_label =
+            order.label.map_or(std::cmp::Ordering::Equal, |label| cell(a, label).cmp(&cell(b, label)));
+        by_label.then_with(|| {
+            order.by_cost(|column| (column.pick(&a.own, &a.total), column.pick(&b.own, &b.total)))
+        })
+    };
+    let branches = profile.tree(compare, keep).take(args.row_limit(TREE_ROWS)).map(|branch| {
+        let row = Row {
+            cells: function_cells(experiment, branch.symbol),
+            own: branch.own.into(),
+            total: branch.total.into(),
+        };
+        (row, branch.depth)
+    });
+    let rows = [(total_row(total), 0)].into_iter().chain(branches).map(|(mut row, depth)| {
+        row.cells.push(Cell::Whole(depth as u64));
+        row
+    });
+    let omitted = least.map(|_| format!("at most {} branches, none under 0.5%", args.row_limit(TREE_ROWS)));
+    Ok(Sheet { omitted, ..Sheet::new(labels, costs, rows) })
+}
+
+pub fn threads(report: Report) -> anyhow::Result<Sheet> {
+    let experiment = report.experiment;
+    let rows = report.profile.threads(experiment).into_iter().map(|group| {
+        let thread = &experiment.threads[group.key];
+        let process = &experiment.processes[thread.process];
+        let name = if thread.name.is_empty() { &process.name } else { &thread.name };
+        whole(vec![process.pid.into(), thread.tid.into(), name.as_str().into()], group.total)
+    });
+    let labels = labels(&[("pid", Role::Plain), ("tid", Role::Plain), ("name", Role::Name)]);
+    Ok(Columns::new(report, labels, Costs::Wholes)?.ranked(report, None, rows))
+}
+
+pub fn processes(report: Report) -> anyhow::Result<Sheet> {
+    let rows = report.profile.processes(report.experiment).into_iter().map(|group| {
+        let process = &report.experiment.processes[group.key];
+        whole(vec![process.pid.into(), process.name.as_str().into()], group.total)
+    });
+    let labels = labels(&[("pid", Role::Plain), ("name", Role::Name)]);
+    Ok(Columns::new(report, labels, Costs::Wholes)?.ranked(report, None, rows))
+}
+
+pub fn groups(report: Report) -> anyhow::Result<Sheet> {
+    let Report { args, experiment, profile } = report;
+    let fields = || choices(experiment.kinds.iter().flat_map(|kind| &kind.fields).map(|field| &field.name));
+    let by =
+        args.by.as_ref().with_context(|| format!("say what to group by, with --by FIELD; {}", fields()))?;
+    let groups = profile
+        .groups(experiment, by)
+        .with_context(|| format!("no field `{by}` was recorded; {}", fields()))?;
+
+    let kinds = experiment.kinds.iter().filter(|kind| kind.fields.iter().any(|field| field.name == *by));
+    let grouped: Vec<_> = kinds.flat_map(|kind| &kind.metrics).map(|metric| &metric.name).collect();
+    let mut metrics = report.chosen_metrics()?;
+    let is_grouped = |metric: &usize| grouped.contains(&&profile.metrics()[*metric].name);
+    if let Some(&other) = metrics.iter().find(|metric| !args.metric.is_empty() && !is_grouped(metric)) {
+        let name = &profile.metrics()[other].name;
+        bail!("the events of `{name}` have no field `{by}`; {}", choices(grouped.into_iter()));
+    }
+    metrics.retain(is_grouped);
+    let rows = groups.into_iter().map(|group| whole(vec![group.key.into()], group.total));
+    Ok(Columns::among(report, labels(&[(by, Role::Trail)]), Costs::Wholes, metrics)?
+        .ranked(report, None, rows))
+}
+
+fn whole(cells: Vec<Cell>, total: Vec<i64>) -> Row {
+    Row { cells, total: total.into(), ..Row::default() }
+}
+
+fn total_row<'a>(total: Vec<i64>) -> Row<'a> {
+    Row {
+        cells: vec!["<Total>".into(), "".into(), "".into(), Cell::Empty],
+        own: total.clone().into(),
+        total: total.into(),
+    }
+}
+
+fn function_cells<'a>(experiment: &'a Experiment, symbol: &'a Symbol) -> Vec<Cell<'a>> {
+    let [file, line] = place(experiment, symbol.line);
+    vec![symbol.name.as_str().into(), symbol.module.as_str().into(), file, line]
+}
+
+fn place(experiment: &Experiment, line: Option<Line>) -> [Cell<'_>; 2] {
+    line.map_or(["".into(), Cell::Empty], |line| {
+        [experiment.files[line.file].path.as_str().into(), line.number.into()]
+    })
+}
+
+fn find_functions(report: Report, name: &str) -> anyhow::Result<Vec<SymbolId>> {
+    let found = report.profile.functions_named(name);
+    if !found.is_empty() {
+        return Ok(found);
+    }
+    let wanted = name.to_lowercase();
+    let mut alike: Vec<_> =
+        report.profile.functions().filter(|cost| cost.symbol.name.to_lowercase().contains(&wanted)).collect();
+    alike.sort_by_key(|cost| std::cmp::Reverse(cost.total));
+    match (alike.is_empty(), report.args.mode) {
+        (false, _) => bail!(
+            "no function is named `{name}`; {}",
+            choices(alike.iter().take(5).map(|cost| &cost.symbol.name))
+        ),
+        (true, Mode::Expert) => {
+            bail!("no function named `{name}` has cost; `dlight report functions` lists those that do")
+        }
+        (true, _) => {
+            bail!("no function named `{name}` has cost in this mode; --mode expert shows every frame")
+        }
+    }
+}
+
+/// The subject of a callers or callees table, with its own figures.
+fn describe(report: Report, functions: &[SymbolId], metric: usize) -> String {
+    let profile = report.profile;
+    let name = &profile.symbol(functions[0]).name;
+    match (functions, profile.function(functions[0])) {
+        ([_], Some(cost)) => {
+            let known = &profile.metrics()[metric];
+            let figure = |values: &[i64]| {
+                format!(
+                    "{} ({})",
+                    format::value(values[metric], known.unit),
+                    format::share(values[metric], profile.total()[metric])
+                )
+            };
+            format!("{name}: {} {} total, {} self", known.name, figure(cost.total), figure(cost.own))
+        }
+        ([_], None) => name.clone(),
+        _ => format!(
+            "{name} and {} of that name",
+            format::counted(functions.len() as u64 - 1, "more function")
+        ),
+    }
+}
