@@ -1,6 +1,7 @@
 //! The sources of events that the recorder provides, and the variables that each gives to expressions.
 
 use dlight_experiment::{Form, Shape, Unit};
+use dlight_wire::calls::LOCK_TYPES;
 
 /// The highest `rate` of a sampled source, per second.
 pub const MAX_RATE: u32 = 20_000;
@@ -77,7 +78,7 @@ impl Source {
     pub(crate) fn choices(self) -> Option<(u8, &'static [&'static str])> {
         match self {
             Self::ThreadStates { .. } => Some((0, &["running", "cpu-wait", "sleep", "lock", "io-wait"])),
-            Self::LockWaits => Some((1, &["mutex", "rwlock", "condvar", "semaphore", "futex"])),
+            Self::LockWaits => Some((1, &LOCK_TYPES)),
             _ => None,
         }
     }
