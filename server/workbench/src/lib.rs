@@ -1,4 +1,33 @@
 //! What a user has open: a workspace, its targets, the live recording and the experiment on show.
+//!
+//! A door starts a [`Handle`], sends it work for the [`Workbench`], and hears of changes as [`Event`]s.
+//! Nothing here knows a protocol, and every figure comes from `dlight-analysis`.
 
+mod annotations;
 pub mod config;
+mod documents;
+mod error;
+mod event;
+mod handle;
+pub mod instruments;
+mod launch;
+mod line_map;
+mod placement;
+pub mod programs;
+mod recorder;
+mod recording;
+mod shown;
+mod text;
+mod watch;
+mod workbench;
 pub mod workspace;
+
+pub use annotations::{Cost, Details, Edge, Figure, HotLine, Lens, Place, SourceLine};
+pub use documents::Documents;
+pub use error::Error;
+pub use event::{Event, MetricSummary, Retry, State, Status};
+pub use handle::Handle;
+pub use launch::{Launch, Options, Subject};
+pub use recorder::Order;
+pub use text::Text;
+pub use workbench::Workbench;

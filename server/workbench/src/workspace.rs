@@ -21,12 +21,7 @@ pub fn root(start: &Path) -> PathBuf {
 
 /// The experiment that was written last.
 pub fn newest_experiment(root: &Path) -> Option<PathBuf> {
-    let dated = experiments(root).filter_map(|path| {
-        let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
-        // File times are coarse, so the number settles ties.
-        Some((metadata.modified().ok()?, numbered(&path).map(|(_, number)| number), path))
-    });
-    dated.max().map(|(.., path)| path)
+    newest(experiments(root))
 }
 
 /// `.dlight/<program>.<n>.dlight`, with `n` above all in use. Makes the folder, but not the file.
@@ -53,6 +48,15 @@ pub(crate) fn experiments(root: &Path) -> impl Iterator<Item = PathBuf> + use<> 
         .filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."))
         .map(|entry| entry.path())
         .filter(|path| path.extension().is_some_and(|extension| extension == EXTENSION))
+}
+
+pub(crate) fn newest(paths: impl Iterator<Item = PathBuf>) -> Option<PathBuf> {
+    let dated = paths.filter_map(|path| {
+        let metadata = path.metadata().ok().filter(|metadata| metadata.is_file())?;
+        // File times are coarse, so the number settles ties.
+        Some((metadata.modified().ok()?, numbered(&path).map(|(_, number)| number), path))
+    });
+    dated.max().map(|(.., path)| path)
 }
 
 /// A program's name, fit for a file name: short, not hidden, and without the `%` that `--output` expands.

@@ -1,0 +1,98 @@
+//! Passes on to the client what the workbench announces.
+
+use std::sync::Arc;
+
+use dlight_workbench::{Event, Retry, State, Status};
+use lsp_types::notification::Progress;
+use lsp_types::request::WorkDoneProgressCreate;
+use lsp_types::{
+    MessageType, NumberOrString, ProgressParams, ProgressParamsValue, WorkDoneProgress,
+    WorkDoneProgressBegin, WorkDoneProgressCreateParams, WorkDoneProgressEnd, WorkDoneProgressReport,
+};
+use serde_json::json;
+use tokio::sync::{mpsc, watch};
+
+use crate::commands;
+use crate::door::{Door, one_line};
+use crate::protocol::{DataChanged, StatusChanged};
+
+/// Requests to the client are spawned, so that one which it never answers holds nothing up.
+pub async fn forward(door: Arc<Door>, mut events: mpsc::UnboundedReceiver<Event>) {
+    let (statuses, latest) = watch::channel(Status::default());
+    if door.can.show_progress {
+        tokio::spawn(show_progress(door.clone(), latest));
+    }
+    while let Some(event) = events.recv().await {
+        match event {
+            Event::Status(status) => {
+                door.client.send_notification::<StatusChanged>(json!(status)).await;
+                statuses.send_replace(status);
+            }
+            Event::Changed => {
+                door.client.send_notification::<DataChanged>(json!({})).await;
+                let (hints, lenses) = (door.client.clone(), door.client.clone());
+                if door.can.refresh_hints {
+                    tokio::spawn(async move { hints.inlay_hint_refresh().await });
+                }
+                if door.can.refresh_lenses {
+                    tokio::spawn(async move { lenses.code_lens_refresh().await });
+                }
+            }
+            Event::Output(text) => door.client.log_message(MessageType::LOG, text).await,
+            Event::Failure(error) => door.tell(MessageType::ERROR, &error.to_string()).await,
+            Event::Warning { text, retries } if door.can.offer_choices && !retries.is_empty() => {
+                tokio::spawn(offer(door.clone(), text, retries));
+            }
+            Event::Warning { text, .. } => door.tell(MessageType::WARNING, &text).await,
+        }
+    }
+}
+
+async fn offer(door: Arc<Door>, text: String, mut retries: Vec<Retry>) {
+    let titles = retries.iter().map(|retry| retry.title.clone()).collect();
+    if let Some(choice) = door.choose(MessageType::WARNING, &text, titles).await {
+        let Retry { subject, options, .. } = retries.swap_remove(choice);
+        if let Err(error) = commands::record(&door, Some(subject), options).await {
+            door.tell(MessageType::ERROR, &error.message).await;
+        }
+    }
+}
+
+/// One piece of work-done progress for each recording.
+async fn show_progress(door: Arc<Door>, mut latest: watch::Receiver<Status>) -> Option<()> {
+    for count in 1u64.. {
+        let first = latest.wait_for(|status| status.state != State::Idle).await.ok()?.clone();
+        let token = NumberOrString::String(format!("dlight-recording-{count}"));
+        let create = WorkDoneProgressCreateParams { token: token.clone() };
+        door.client.send_request::<WorkDoneProgressCreate>(create).await.ok()?;
+        let send = |step| {
+            let value = ProgressParamsValue::WorkDone(step);
+            door.client.send_notification::<Progress>(ProgressParams { token: token.clone(), value })
+        };
+        let title = format!("Recording {}", one_line(first.program.as_deref().unwrap_or_default()));
+        send(WorkDoneProgress::Begin(WorkDoneProgressBegin {
+            title,
+            cancellable: Some(true),
+            ..Default::default()
+        }))
+        .await;
+        let mut said = None;
+        loop {
+            let status = latest.borrow_and_update().clone();
+            let message = Some(match status.state {
+                _ if status.experiment != first.experiment => break,
+                State::Idle => break,
+                State::Paused => "paused".to_owned(),
+                State::Recording => format!("{:.0} s", status.elapsed.floor()),
+            });
+            if message != said {
+                said.clone_from(&message);
+                send(WorkDoneProgress::Report(WorkDoneProgressReport { message, ..Default::default() }))
+                    .await;
+            }
+            latest.changed().await.ok()?;
+        }
+        send(WorkDoneProgress::End(WorkDoneProgressEnd::default())).await;
+    }
+    None
+}

@@ -1,0 +1,214 @@
+//! Puts the analysis's figures on the lines of the current text: hints, lenses, hovers and hot lines.
+
+use std::cmp::Reverse;
+use std::path::{Path, PathBuf};
+
+use dlight_analysis::{Call, FunctionCost, Profile, Subject, format};
+use dlight_experiment::Line;
+
+use crate::placement::Placer;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SourceLine {
+    /// In the current text, counted from 0.
+    pub number: u32,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Place {
+    /// With links resolved.
+    pub path: PathBuf,
+    pub line: SourceLine,
+}
+
+/// A part of one metric's total.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Cost {
+    /// From 0 to 1.
+    pub share: f64,
+    /// `42%`.
+    pub percent: String,
+    /// `1.3s`.
+    pub value: String,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct HotLine {
+    pub place: Place,
+    pub function: String,
+    pub own: Cost,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Figure {
+    pub metric: String,
+    pub total: Cost,
+    pub own: Cost,
+}
+
+/// A caller, at its call, or a callee, at its declaration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edge {
+    pub function: String,
+    pub cost: Cost,
+    pub place: Option<Place>,
+}
+
+/// A costly function, at its declaration.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Lens {
+    pub line: SourceLine,
+    pub function: String,
+    pub figure: Figure,
+    pub callers: Vec<Edge>,
+}
+
+/// All that is known of a line. Where it declares a function, the edges are that function's.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Details {
+    pub line: SourceLine,
+    pub function: String,
+    /// Each list has the chosen metric first, and only metrics with cost.
+    pub of_line: Vec<Figure>,
+    pub of_function: Vec<Figure>,
+    /// The metric of the edges.
+    pub metric: String,
+    pub callers: Vec<Edge>,
+    pub callees: Vec<Edge>,
+}
+
+/// Answers one query.
+pub(crate) struct Annotator<'a> {
+    pub(crate) profile: &'a Profile,
+    pub(crate) metric: usize,
+    pub(crate) placer: Placer<'a>,
+}
+
+impl Cost {
+    /// `42% 1.3s`.
+    pub fn label(&self) -> String {
+        format!("{} {}", self.percent, self.value)
+    }
+
+    /// The heat, from 1 to 5.
+    pub fn level(&self) -> usize {
+        1 + [0.02, 0.05, 0.15, 0.4].iter().filter(|&&step| self.share >= step).count()
+    }
+}
+
+impl Annotator<'_> {
+    /// The totals of the lines above the threshold, in order.
+    pub(crate) fn lines(&mut self, path: &Path) -> Vec<(SourceLine, Cost)> {
+        let mut lines = vec![];
+        for placed in self.placer.at(path) {
+            let costly = self.profile.lines_in(placed.file).into_iter();
+            lines.extend(
+                costly
+                    .filter(|cost| self.matters(cost.total, self.metric))
+                    .filter_map(|cost| Some((placed.now(cost.line?)?, self.cost(cost.total, self.metric)))),
+            );
+        }
+        lines.sort_by(|(one, a), (other, b)| one.number.cmp(&other.number).then(b.share.total_cmp(&a.share)));
+        lines.dedup_by_key(|(line, _)| line.number);
+        lines
+    }
+
+    /// In order, and the costliest first where a line declares several, as a template's does.
+    pub(crate) fn lenses(&mut self, path: &Path) -> Vec<Lens> {
+        let (profile, metric, mut found) = (self.profile, self.metric, vec![]);
+        for placed in self.placer.at(path) {
+            let costly =
+                profile.functions_in(placed.file).into_iter().filter(|cost| self.matters(cost.total, metric));
+            found.extend(costly.filter_map(|cost| Some((placed.now(cost.symbol.line?)?, cost))));
+        }
+        found.sort_by_key(|(line, cost)| (line.number, Reverse(cost.total[metric])));
+        let lenses = found.into_iter().map(|(line, cost)| Lens {
+            line,
+            function: cost.symbol.name.clone(),
+            figure: self.figure(cost.total, cost.own, metric),
+            callers: self.edges(profile.callers(Subject::Function(cost.id), metric), |call| call.site),
+        });
+        lenses.collect()
+    }
+
+    pub(crate) fn details(&mut self, path: &Path, number: u32) -> Option<Details> {
+        let (profile, metric) = (self.profile, self.metric);
+        self.placer.at(path).into_iter().find_map(|placed| {
+            let recorded = placed.then(number)?;
+            let matters = |total: &[i64]| (0..total.len()).any(|metric| self.matters(total, metric));
+            let line = profile.line(recorded).filter(|cost| matters(cost.total));
+            let declares = |cost: &FunctionCost| cost.symbol.line == Some(recorded) && matters(cost.total);
+            let function = profile
+                .functions_in(placed.file)
+                .into_iter()
+                .filter(declares)
+                .max_by_key(|cost| cost.total[metric]);
+            let (symbol, subject) = match function {
+                Some(function) => (function.symbol, Subject::Function(function.id)),
+                None => (line?.symbol, Subject::Line(recorded)),
+            };
+            Some(Details {
+                line: placed.now(recorded)?,
+                function: symbol.name.clone(),
+                of_line: line.map(|cost| self.figures(cost.total, cost.own)).unwrap_or_default(),
+                of_function: function.map(|cost| self.figures(cost.total, cost.own)).unwrap_or_default(),
+                metric: profile.metrics()[metric].name.clone(),
+                callers: self.edges(profile.callers(subject, metric), |call| call.site),
+                callees: self.edges(profile.callees(subject, metric), |call| call.symbol.line),
+            })
+        })
+    }
+
+    /// By own cost. Lines that are not in any text here are passed over.
+    pub(crate) fn hot_lines(&mut self, limit: usize) -> Vec<HotLine> {
+        let mut ranked = self.profile.hottest_lines(self.metric, usize::MAX);
+        // In a flat profile nothing passes the threshold, and the list is still wanted.
+        let costly = ranked.partition_point(|cost| self.matters(cost.own, self.metric));
+        if costly > 0 {
+            ranked.truncate(costly);
+        }
+        let placed = ranked.into_iter().filter_map(|cost| {
+            let place = self.place(cost.line?)?;
+            Some(HotLine { place, function: cost.symbol.name.clone(), own: self.cost(cost.own, self.metric) })
+        });
+        placed.take(limit).collect()
+    }
+
+    fn matters(&self, values: &[i64], metric: usize) -> bool {
+        let share = format::fraction(values[metric], self.profile.total()[metric]);
+        values[metric] != 0 && share.abs() >= self.placer.config.hint_threshold
+    }
+
+    fn cost(&self, values: &[i64], metric: usize) -> Cost {
+        let (part, whole) = (values[metric], self.profile.total()[metric]);
+        let value = format::value(part, self.profile.metrics()[metric].unit);
+        Cost { share: format::fraction(part, whole), percent: format::share(part, whole), value }
+    }
+
+    fn figure(&self, total: &[i64], own: &[i64], metric: usize) -> Figure {
+        let name = self.profile.metrics()[metric].name.clone();
+        Figure { metric: name, total: self.cost(total, metric), own: self.cost(own, metric) }
+    }
+
+    fn figures(&self, total: &[i64], own: &[i64]) -> Vec<Figure> {
+        let metrics =
+            std::iter::once(self.metric).chain((0..total.len()).filter(|&other| other != self.metric));
+        metrics.filter(|&metric| total[metric] != 0).map(|metric| self.figure(total, own, metric)).collect()
+    }
+
+    fn edges(&mut self, mut calls: Vec<Call>, line: impl Fn(&Call) -> Option<Line>) -> Vec<Edge> {
+        calls.retain(|call| call.total[self.metric] != 0);
+        let edges = calls.iter().map(|call| Edge {
+            function: call.symbol.name.clone(),
+            cost: self.cost(&call.total, self.metric),
+            place: line(call).and_then(|line| self.place(line)),
+        });
+        edges.collect()
+    }
+
+    fn place(&mut self, line: Line) -> Option<Place> {
+        let placed = self.placer.place(line.file)?;
+        Some(Place { path: placed.path.clone(), line: placed.now(line)? })
+    }
+}

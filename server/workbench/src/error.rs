@@ -1,0 +1,38 @@
+//! What can go wrong in a workbench, in words for the user.
+
+use std::io;
+use std::path::PathBuf;
+
+use dlight_experiment::ReadError;
+
+use crate::config::ConfigError;
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error(transparent)]
+    Config(#[from] ConfigError),
+    #[error(transparent)]
+    Read(#[from] ReadError),
+    #[error(transparent)]
+    Instrument(#[from] dlight_dlet::Error),
+    #[error("the program {0} is not found; build it, or correct its path")]
+    NoProgram(PathBuf),
+    #[error("{0} is not an executable file; choose the built program, or give it permission to run")]
+    NotExecutable(PathBuf),
+    #[error("the folder {0} does not exist; correct the target's `cwd`")]
+    NoFolder(PathBuf),
+    #[error("cannot write to {folder}: {cause}")]
+    Output { folder: PathBuf, cause: io::Error },
+    #[error("the recorder did not start: {0}")]
+    Start(String),
+    #[error("a recording is running; stop it first")]
+    Busy,
+    #[error("nothing is being recorded")]
+    NotRecording,
+    #[error("cannot {order} the recording: {cause}")]
+    Order { order: &'static str, cause: String },
+    #[error("there is no experiment yet; record one first")]
+    NoExperiment,
+    #[error("this experiment has no metric `{name}`; it has: {}", .known.join(", "))]
+    UnknownMetric { name: String, known: Vec<String> },
+}

@@ -1,0 +1,58 @@
+//! What a workbench tells its door without being asked.
+
+use dlight_experiment::Unit;
+use serde::Serialize;
+
+use crate::{Error, Options, Subject};
+
+#[derive(Debug)]
+pub enum Event {
+    Status(Status),
+    /// What queries answer may differ, for another reason than an edit.
+    Changed,
+    /// From a recorder that runs in no terminal, and from its target.
+    Output(String),
+    Failure(Error),
+    /// Why the figures on show are missing or doubtful.
+    Warning {
+        text: String,
+        retries: Vec<Retry>,
+    },
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Status {
+    pub state: State,
+    pub experiment: Option<String>,
+    /// Seconds recorded.
+    pub elapsed: f64,
+    pub program: Option<String>,
+    pub metric: Option<String>,
+    pub metrics: Vec<MetricSummary>,
+    pub showing: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum State {
+    #[default]
+    Idle,
+    Recording,
+    Paused,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct MetricSummary {
+    pub name: String,
+    pub description: String,
+    pub unit: Unit,
+    pub total: String,
+}
+
+/// A way to record again and get more samples.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Retry {
+    pub title: String,
+    pub subject: Subject,
+    pub options: Options,
+}

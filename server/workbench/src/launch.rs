@@ -1,0 +1,100 @@
+//! Turns a wish to record into the recorder's command line, after checking what can be checked.
+
+use std::collections::BTreeMap;
+use std::num::NonZeroU32;
+use std::path::{Path, PathBuf};
+
+use crate::config::{Config, Target};
+use crate::{Error, workspace};
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Subject {
+    /// By its name in `dlight.toml`.
+    Saved(String),
+    Program(Target),
+    Process(NonZeroU32),
+}
+
+/// What is left out is the target's own, or the recorder's default.
+#[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
+pub struct Options {
+    pub instruments: Option<Vec<String>>,
+    pub repeat: Option<NonZeroU32>,
+    pub rate: Option<NonZeroU32>,
+}
+
+/// How to start a recorder.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub cwd: PathBuf,
+    /// Added to the environment.
+    pub env: BTreeMap<String, String>,
+    pub output: PathBuf,
+}
+
+impl Subject {
+    pub(crate) fn name(&self) -> String {
+        match self {
+            Self::Saved(name) => name.clone(),
+            Self::Program(target) => workspace::stem(&target.program.to_string_lossy()),
+            Self::Process(pid) => format!("pid-{pid}"),
+        }
+    }
+}
+
+impl Launch {
+    pub(crate) fn new(
+        dlight: &Path,
+        root: &Path,
+        subject: &Subject,
+        options: &Options,
+    ) -> Result<Self, Error> {
+        let text = |path: &Path| path.to_string_lossy().into_owned();
+        let here = Target { cwd: root.to_owned(), ..Target::default() };
+        let (target, what) = match subject {
+            Subject::Saved(name) => (Config::load(root)?.target(name)?, vec![format!("--target={name}")]),
+            Subject::Process(pid) => (here.clone(), vec![format!("--pid={pid}")]),
+            Subject::Program(target) => {
+                let target = target.clone().resolve(root);
+                let what = [&["--".to_owned(), text(&target.program)], &target.args[..]].concat();
+                (target, what)
+            }
+        };
+        if !matches!(subject, Subject::Process(_)) {
+            check_runnable(&target)?;
+        }
+        let chosen = options.instruments.clone().unwrap_or_else(|| target.instruments.clone());
+        let instruments = Target { instruments: chosen, ..Target::default() }.resolve(root).instruments;
+        crate::instruments::check(root, &instruments)?;
+
+        let output = workspace::next_output(root, &subject.name())
+            .map_err(|cause| Error::Output { folder: root.join(workspace::FOLDER), cause })?;
+        // The recorder applies a saved target's folder and variables itself.
+        let Target { cwd, env, .. } = if matches!(subject, Subject::Saved(_)) { here } else { target };
+        let mut command =
+            vec![text(dlight), "record".to_owned(), "-o".to_owned(), text(&output).replace('%', "%%")];
+        command.extend((cwd != root).then(|| format!("--root={}", root.display())));
+        command.extend((!instruments.is_empty()).then(|| format!("--instruments={}", instruments.join(","))));
+        command.extend(options.repeat.map(|count| format!("--repeat={count}")));
+        command.extend(options.rate.map(|rate| format!("--rate={rate}")));
+        command.extend(what);
+        Ok(Self { command, cwd, env, output })
+    }
+}
+
+/// A terminal may close on the recorder's own complaint before the user has read it.
+fn check_runnable(target: &Target) -> Result<(), Error> {
+    let program = || target.program.clone();
+    if !target.cwd.is_dir() {
+        return Err(Error::NoFolder(target.cwd.clone()));
+    }
+    let path = target.env.get("PATH").map(Into::into).or_else(|| std::env::var_os("PATH"));
+    match which::which_in(&target.program, path, &target.cwd) {
+        Ok(_) => Ok(()),
+        Err(_) if target.program.is_absolute() && target.program.exists() => {
+            Err(Error::NotExecutable(program()))
+        }
+        Err(_) => Err(Error::NoProgram(program())),
+    }
+}

@@ -1,0 +1,170 @@
+//! Keeps track of a `dlight record` process, and sends it orders through `dlight control`.
+
+use std::io::{self, PipeReader, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::{Duration, Instant};
+
+use crate::{Error, Launch};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    Stop,
+    Pause,
+    Resume,
+    Snapshot,
+}
+
+/// Hears whether an order was carried out.
+pub(crate) type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
+
+/// A recording that was asked for here and whose file has not appeared yet.
+pub(crate) struct Starting {
+    pub(crate) output: PathBuf,
+    pub(crate) name: String,
+    /// To be sent once the recorder listens.
+    pub(crate) orders: Vec<(Order, Done)>,
+    /// Of the process in the user's terminal, if the editor has said.
+    pub(crate) pid: Option<u32>,
+    pub(crate) has_appeared: bool,
+    since: Instant,
+}
+
+/// A recorder that is a child of this process.
+pub(crate) struct Recorder {
+    pub(crate) output: PathBuf,
+    child: Child,
+    log: Arc<Mutex<Log>>,
+    reader: JoinHandle<()>,
+}
+
+impl Order {
+    pub fn word(self) -> &'static str {
+        match self {
+            Self::Stop => "stop",
+            Self::Pause => "pause",
+            Self::Resume => "resume",
+            Self::Snapshot => "snapshot",
+        }
+    }
+
+    /// Waits for the recorder's answer.
+    pub(crate) fn send(self, dlight: &Path, experiment: &Path) -> Result<(), Error> {
+        let failed = |cause: String| Error::Order { order: self.word(), cause };
+        let answer =
+            Command::new(dlight).args(["control", self.word()]).arg(experiment).stdin(Stdio::null()).output();
+        let answer = answer.map_err(|cause| failed(cause.to_string()))?;
+        let complaint = encoding_rs::UTF_8.decode(&answer.stderr).0;
+        if answer.status.success() {
+            Ok(())
+        } else {
+            Err(failed(complaint.trim().replacen("dlight: ", "", 1)))
+        }
+    }
+}
+
+impl Starting {
+    pub(crate) fn new(output: PathBuf, name: String) -> Self {
+        Self { output, name, orders: vec![], pid: None, has_appeared: false, since: Instant::now() }
+    }
+
+    /// For a recorder in a terminal. Should its file appear after all, it is shown like any other.
+    pub(crate) fn seems_failed(&self) -> bool {
+        self.pid.is_some_and(is_gone) || self.since.elapsed() > PATIENCE
+    }
+}
+
+impl Recorder {
+    pub(crate) fn start(launch: &Launch) -> io::Result<Self> {
+        let [program, args @ ..] = &launch.command[..] else {
+            return Err(io::ErrorKind::InvalidInput.into());
+        };
+        let (pipe, writer) = io::pipe()?;
+        let mut command = Command::new(program);
+        command.args(args).current_dir(&launch.cwd).envs(&launch.env);
+        // A target that signals its whole group must not reach the editor.
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        let log = Arc::<Mutex<Log>>::default();
+        let filled = log.clone();
+        let reader = thread::spawn(move || copy(pipe, &filled));
+        Ok(Self { output: launch.output.clone(), child, log, reader })
+    }
+
+    /// Its last words, once it has ended.
+    pub(crate) fn ended(&mut self) -> Option<String> {
+        let status = self.child.try_wait().ok()??;
+        // A target that outlives its recorder keeps the pipe open, so this wait has to be short.
+        for _ in (0..20).take_while(|_| !self.reader.is_finished()) {
+            thread::sleep(Duration::from_millis(5));
+        }
+        let text = encoding_rs::UTF_8.decode(&lock(&self.log).recent).0.into_owned();
+        let complaint = text.rsplit_once("dlight: ").map_or(&*text, |(_, last)| last).trim();
+        Some(if complaint.is_empty() { format!("it ended with {status}") } else { complaint.to_owned() })
+    }
+
+    /// What it and its target have printed since the last call: whole lines, unless `all`.
+    pub(crate) fn take_output(&self, all: bool) -> Option<String> {
+        let mut log = lock(&self.log);
+        let whole = log.unread.iter().rposition(|&byte| byte == b'\n').map(|last| last + 1);
+        let end = whole.filter(|_| !all).or((all || log.skipped > 0).then_some(log.unread.len()))?;
+        let bytes: Vec<u8> = log.unread.drain(..end).collect();
+        let text = encoding_rs::UTF_8.decode(&bytes).0;
+        match std::mem::take(&mut log.skipped) {
+            0 => Some(text.trim_end().to_owned()).filter(|text| !text.is_empty()),
+            skipped => Some(format!("[{skipped} bytes of output skipped]\n{}", text.trim_end())),
+        }
+    }
+
+    /// Asks it to end as a closing terminal would; for when its file, and so `dlight control`, is out of reach.
+    pub(crate) fn terminate(&self) {
+        #[cfg(unix)]
+        let _ = rustix::process::kill_process(
+            rustix::process::Pid::from_child(&self.child),
+            rustix::process::Signal::TERM,
+        );
+    }
+}
+
+const PATIENCE: Duration = Duration::from_secs(10);
+/// A target can print faster than an editor can log, and must not be slowed down for it.
+const UNREAD_LIMIT: usize = 64 << 10;
+const RECENT_LIMIT: usize = 1 << 10;
+
+#[derive(Default)]
+struct Log {
+    unread: Vec<u8>,
+    skipped: usize,
+    recent: Vec<u8>,
+}
+
+fn copy(mut pipe: PipeReader, log: &Mutex<Log>) {
+    let keep_last = |kept: &mut Vec<u8>, bytes: &[u8], limit| {
+        kept.extend(bytes);
+        kept.drain(..kept.len().saturating_sub(limit)).count()
+    };
+    let mut buffer = vec![0; UNREAD_LIMIT];
+    while let Ok(size @ 1..) = pipe.read(&mut buffer) {
+        let log = &mut *lock(log);
+        log.skipped += keep_last(&mut log.unread, &buffer[..size], UNREAD_LIMIT);
+        keep_last(&mut log.recent, &buffer[..size], RECENT_LIMIT);
+    }
+}
+
+fn lock(log: &Mutex<Log>) -> MutexGuard<'_, Log> {
+    log.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(unix)]
+fn is_gone(pid: u32) -> bool {
+    let pid = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw);
+    pid.is_some_and(|pid| rustix::process::test_kill_process(pid) == Err(rustix::io::Errno::SRCH))
+}
+
+#[cfg(not(unix))]
+fn is_gone(_: u32) -> bool {
+    false
+}

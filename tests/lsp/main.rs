@@ -1,0 +1,10 @@
+//! Drives the real `dlight lsp` over stdio, as an editor does.
+
+mod client;
+mod fixture;
+
+mod experiments;
+mod lifecycle;
+mod showing;
+mod sources;
+mod starting;
