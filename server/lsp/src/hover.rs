@@ -1,6 +1,6 @@
 //! Words a hover. Lists rather than tables, which Helix shows raw; names stay text whatever they hold.
 
-use dlight_workbench::{Details, Edge, Figure, Place};
+use dlight_workbench::{Details, Edge, Edges, Figure, Place};
 use lsp_types::{MarkupContent, MarkupKind};
 
 use crate::door::one_line;
@@ -28,7 +28,6 @@ pub fn shortened(name: &str, limit: usize) -> String {
     letters[..limit / 2].iter().chain(&['…']).chain(&letters[letters.len() - (limit - 1) / 2..]).collect()
 }
 
-const EDGES_LISTED: usize = 8;
 const NAME_LIMIT: usize = 100;
 
 struct Page<'a> {
@@ -45,17 +44,14 @@ impl Page<'_> {
         section(heading, figures.iter().map(row).collect())
     }
 
-    fn edges(&self, heading: String, edges: &[Edge]) -> Option<String> {
+    fn edges(&self, heading: String, edges: &Edges) -> Option<String> {
         let row = |edge: &Edge| {
             let link = edge.place.as_ref().and_then(|place| self.link(place)).unwrap_or_default();
             format!("{} {}{link}", edge.cost.label(), self.code(&edge.function))
         };
-        let more = edges
-            .len()
-            .checked_sub(EDGES_LISTED)
-            .filter(|&more| more > 0)
-            .map(|more| format!("and {more} more"));
-        section(heading, edges.iter().take(EDGES_LISTED).map(row).chain(more).collect())
+        let more = edges.count - edges.costliest.len();
+        let more = (more > 0).then(|| format!("and {more} more"));
+        section(heading, edges.costliest.iter().map(row).chain(more).collect())
     }
 
     fn link(&self, place: &Place) -> Option<String> {

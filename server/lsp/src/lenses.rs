@@ -1,6 +1,6 @@
 //! Words the lens over a function, and what a click on it carries.
 
-use dlight_workbench::{Edge, Lens};
+use dlight_workbench::{Edges, Lens};
 use lsp_types::{CodeLens, Position, Range, Url};
 
 use crate::hover::shortened;
@@ -20,8 +20,8 @@ pub fn describe(lenses: &[Lens], uri: &Url, spellings: &Spellings) -> Vec<CodeLe
     described.collect()
 }
 
-pub fn callers(uri: &Url, line: u32, function: &str, edges: &[Edge], spellings: &Spellings) -> Callers {
-    let callers = edges.iter().take(CALLERS_CARRIED).map(|edge| Caller {
+pub fn callers(uri: &Url, line: u32, function: &str, edges: &Edges, spellings: &Spellings) -> Callers {
+    let callers = edges.costliest.iter().map(|edge| Caller {
         function: edge.function.clone(),
         label: edge.cost.label(),
         uri: edge.place.as_ref().and_then(|place| spellings.uri(&place.path)),
@@ -31,13 +31,12 @@ pub fn callers(uri: &Url, line: u32, function: &str, edges: &[Edge], spellings: 
 }
 
 const LENSES_ON_A_LINE: usize = 3;
-const CALLERS_CARRIED: usize = 50;
 
 fn title(lens: &Lens, with_name: bool) -> String {
     // VS Code draws `$(name)` as an icon.
     let name = with_name.then(|| format!("{}: ", shortened(&lens.function, 40).replace("$(", "$ (")));
     let (name, total, own) = (name.unwrap_or_default(), &lens.figure.total, &lens.figure.own);
-    let callers = match lens.callers.len() {
+    let callers = match lens.callers.count {
         0 => "no callers".to_owned(),
         1 => "1 caller".to_owned(),
         count => format!("{count} callers"),

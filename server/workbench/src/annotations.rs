@@ -55,13 +55,20 @@ pub struct Edge {
     pub place: Option<Place>,
 }
 
+#[derive(Clone, Debug, PartialEq)]
+pub struct Edges {
+    /// The first ten: a file's lenses may have thousands.
+    pub costliest: Vec<Edge>,
+    pub count: usize,
+}
+
 /// A costly function, at its declaration.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Lens {
     pub line: SourceLine,
     pub function: String,
     pub figure: Figure,
-    pub callers: Vec<Edge>,
+    pub callers: Edges,
 }
 
 /// All that is known of a line. Where it declares a function, the edges are that function's.
@@ -74,8 +81,8 @@ pub struct Details {
     pub of_function: Vec<Figure>,
     /// The metric of the edges.
     pub metric: String,
-    pub callers: Vec<Edge>,
-    pub callees: Vec<Edge>,
+    pub callers: Edges,
+    pub callees: Edges,
 }
 
 /// Answers one query.
@@ -197,14 +204,14 @@ impl Annotator<'_> {
         metrics.filter(|&metric| total[metric] != 0).map(|metric| self.figure(total, own, metric)).collect()
     }
 
-    fn edges(&mut self, mut calls: Vec<Call>, line: impl Fn(&Call) -> Option<Line>) -> Vec<Edge> {
+    fn edges(&mut self, mut calls: Vec<Call>, line: impl Fn(&Call) -> Option<Line>) -> Edges {
         calls.retain(|call| call.total[self.metric] != 0);
-        let edges = calls.iter().map(|call| Edge {
+        let edges = calls.iter().take(10).map(|call| Edge {
             function: call.symbol.name.clone(),
             cost: self.cost(&call.total, self.metric),
             place: line(call).and_then(|line| self.place(line)),
         });
-        edges.collect()
+        Edges { costliest: edges.collect(), count: calls.len() }
     }
 
     fn place(&mut self, line: Line) -> Option<Place> {

@@ -22,7 +22,7 @@ mod watch;
 mod workbench;
 pub mod workspace;
 
-pub use annotations::{Cost, Details, Edge, Figure, HotLine, Lens, Place, SourceLine};
+pub use annotations::{Cost, Details, Edge, Edges, Figure, HotLine, Lens, Place, SourceLine};
 pub use documents::Documents;
 pub use error::Error;
 pub use event::{Event, MetricSummary, Retry, State, Status};
