@@ -36,8 +36,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         ("filter-tenth-of-time", Filter { from: Some(end / 2), to: Some(end / 10 * 6), ..Filter::default() }),
         ("filter-half-of-time", Filter { to: Some(end / 2), ..Filter::default() }),
         ("filter-thread", Filter { threads: vec!["1".to_owned()], ..Filter::default() }),
+        ("filter-none", Filter::default()),
     ] {
-        timed(name, || Profile::new(&experiment, Options { filter, ..Options::default() }));
+        timed(name, || profile.set_options(&experiment, Options { filter, ..Options::default() }));
     }
     for (name, new_stacks) in [("update", 0), ("update-new-stacks", 100)] {
         program.branch(new_stacks);
@@ -45,7 +46,7 @@ fn main() -> Result<(), Box<dyn Error>> {
         program.builder.take().into_iter().try_for_each(|record| experiment.apply(record))?;
         timed(name, || profile.update(&experiment));
     }
-    timed("mode", || profile.set_mode(&experiment, Mode::Expert));
+    timed("mode", || profile.set_options(&experiment, Options { mode: Mode::Expert, ..Options::default() }));
     Ok(())
 }
 

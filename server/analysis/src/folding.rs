@@ -208,9 +208,7 @@ impl<'a> Hiding<'a> {
     }
 
     fn notes(&self) -> Vec<String> {
-        let names = self.filter.hide.iter().map(|pattern| ("function", pattern.0.as_str()));
-        let modules = self.filter.hide_modules.iter().map(|pattern| ("module", pattern.0.as_str()));
-        let unmatched = names.chain(modules).zip(&self.matched).filter(|(_, matched)| !**matched);
+        let unmatched = self.filter.hiding().zip(&self.matched).filter(|(_, matched)| !**matched);
         unmatched
             .map(|((what, pattern), _)| format!("no {what} matches `{pattern}`, so it hides nothing"))
             .collect()

@@ -49,14 +49,15 @@ impl Profile {
     /// The cost of the kinds that have this field, by its value, in no order. `None` if no kind has it.
     pub fn groups<'a>(&self, experiment: &'a Experiment, field: &str) -> Option<Vec<Group<FieldValue<'a>>>> {
         let mut table = Table::new(self.metrics().len());
-        let (mut keys, mut values) = (HashMap::default(), vec![]);
+        let (mut forms, mut values) = (HashMap::default(), vec![]);
         let mut found = false;
         for (id, (kind, events)) in experiment.kinds.iter().zip(&experiment.events).enumerate() {
             let Some(field) = kind.fields.iter().find(|candidate| candidate.name == field) else { continue };
             found = true;
             let column = &events.columns[field.column as usize];
+            let keys: &mut HashMap<i64, u32> = forms.entry(form_tag(field.form)).or_default();
             self.tally.sum_by(experiment, id.into(), &mut table, |event| {
-                *keys.entry((form_tag(field.form), column.get(event))).or_insert_with(|| {
+                *keys.entry(column.get(event)).or_insert_with(|| {
                     values.push(FieldValue::of(experiment, events, field, event));
                     values.len() as u32 - 1
                 })

@@ -61,6 +61,13 @@ pub enum BadPattern {
     Module(#[from] glob::PatternError),
 }
 
+impl Options {
+    pub(crate) fn shows_same_frames(&self, other: &Self) -> bool {
+        (self.mode, &self.roots) == (other.mode, &other.roots)
+            && self.filter.hiding().eq(other.filter.hiding())
+    }
+}
+
 impl Filter {
     /// Whether it picks events by thread, time or stack.
     pub fn narrows(&self) -> bool {
@@ -69,6 +76,20 @@ impl Filter {
             || self.has_time_range()
             || self.snapshot.is_some()
             || self.focus.is_some()
+    }
+
+    /// Each pattern, after what it is matched against.
+    pub(crate) fn hiding(&self) -> impl Iterator<Item = (&str, &str)> {
+        let names = self.hide.iter().map(|pattern| ("function", pattern.0.as_str()));
+        names.chain(self.hide_modules.iter().map(|pattern| ("module", pattern.0.as_str())))
+    }
+
+    pub(crate) fn picks_same_events(&self, other: &Self) -> bool {
+        let Self { threads, processes, from, to, snapshot, focus, hide_waiting, hide: _, hide_modules: _ } =
+            self;
+        (threads, processes, focus) == (&other.threads, &other.processes, &other.focus)
+            && (*from, *to, *snapshot, *hide_waiting)
+                == (other.from, other.to, other.snapshot, other.hide_waiting)
     }
 
     pub(crate) fn has_time_range(&self) -> bool {

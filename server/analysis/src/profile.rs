@@ -77,17 +77,20 @@ impl Profile {
     pub fn update(&mut self, experiment: &Experiment) {
         self.symbols.update(experiment);
         let selection = Selection::new(experiment, &self.options.filter, &mut self.symbols);
-        let afresh = self.tally.update(experiment, &self.options.filter, selection);
-        if afresh {
-            self.folded = None;
-        }
+        self.tally.update(experiment, &self.options.filter, selection);
         self.refresh(experiment);
     }
 
-    /// Shows other frames of the same events, without reading them again.
-    pub fn set_mode(&mut self, experiment: &Experiment, mode: Mode) {
-        self.options.mode = mode;
-        self.folded = None;
+    /// Quicker than a new profile, since it keeps what the change leaves alone: the sums where only the
+    /// frames differ, and the tree where only the events do. Symbol ids stay valid.
+    pub fn set_options(&mut self, experiment: &Experiment, options: Options) {
+        if !options.shows_same_frames(&self.options) {
+            self.folded = None;
+        }
+        if !options.filter.picks_same_events(&self.options.filter) {
+            self.tally.restart();
+        }
+        self.options = options;
         self.update(experiment);
     }
 

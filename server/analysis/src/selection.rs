@@ -13,7 +13,11 @@ pub(crate) struct Selection {
     /// For each stack, if there is a focus.
     stacks: Option<Vec<bool>>,
     /// Whether all events of the chosen kinds count in full.
-    pub is_whole: bool,
+    is_whole: bool,
+    /// Holds every thread's window.
+    widest: Window,
+    /// Lies within every thread's window.
+    narrowest: Window,
     /// The parts of the filter that match nothing or leave something out, for people.
     pub notes: Vec<String>,
 }
@@ -26,6 +30,8 @@ pub(crate) struct Window {
 }
 
 impl Window {
+    pub const ALL: Self = Self { start: 0, end: Time::MAX };
+
     pub fn of(run: &RunState, filter: &Filter) -> Self {
         let mut window = Self { start: filter.from.unwrap_or(0), end: filter.to.unwrap_or(Time::MAX) };
         if let Some(number) = filter.snapshot {
@@ -40,7 +46,7 @@ impl Window {
 
     #[inline]
     pub fn holds(self, time: Time) -> bool {
-        self.start <= time && time < self.end
+        (self.start <= time) & (time < self.end)
     }
 
     /// How much of an interval lies within.
@@ -70,6 +76,16 @@ impl Selection {
 
     pub fn has_kind(&self, kind: KindId) -> bool {
         self.kinds[kind.index()]
+    }
+
+    /// Whether every event within these times counts in full.
+    pub fn holds_all(&self, span: Window) -> bool {
+        self.stacks.is_none() && self.narrowest.start <= span.start && span.end <= self.narrowest.end
+    }
+
+    /// Whether any event within these times can count.
+    pub fn may_touch(&self, span: Window) -> bool {
+        span.start < self.widest.end && self.widest.start < span.end
     }
 
     /// The times that count for this event; empty if its thread or stack is left out.
@@ -128,6 +144,15 @@ impl Selection {
             let run = experiment.processes[thread.process].run;
             if chosen && processes[thread.process.index()] { windows[run.index()] } else { Window::default() }
         }));
+
+        (self.widest, self.narrowest) = (Window { start: Time::MAX, end: 0 }, Window::ALL);
+        for &Window { start, end } in &self.windows {
+            self.narrowest =
+                Window { start: self.narrowest.start.max(start), end: self.narrowest.end.min(end) };
+            if start < end {
+                self.widest = Window { start: self.widest.start.min(start), end: self.widest.end.max(end) };
+            }
+        }
 
         let last = experiment.runs.iter().map(|run| snapshots(run).count() + 1).max().unwrap_or(1);
         if let Some(number) = filter.snapshot.filter(|number| !(1..=last).contains(number)) {

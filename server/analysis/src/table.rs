@@ -46,6 +46,12 @@ impl Table {
         all.filter(|(_, values)| has_cost(values))
     }
 
+    /// Every key keeps its row.
+    pub fn clear(&mut self, width: usize) {
+        self.width = width;
+        self.values = vec![0; self.keys.len() * width];
+    }
+
     pub fn clear_metric(&mut self, metric: usize) {
         self.values.iter_mut().skip(metric).step_by(self.width).for_each(|value| *value = 0);
     }

@@ -1,5 +1,7 @@
 //! Sums the selected events' metrics by any key, and keeps the sums by stack as an experiment grows.
 
+use std::ops::Range;
+
 use dlight_experiment::{Column, Events, Experiment, KindId, NEVER, Over, Shape, StackId, Time};
 use foldhash::HashMap;
 
@@ -21,6 +23,8 @@ pub(crate) struct Tally {
     pub progress: Vec<Progress>,
     /// By kind and column.
     peaks: HashMap<(KindId, usize), Peak>,
+    /// For each kind and each whole batch of its events: the times that they touch.
+    spans: Vec<Vec<Window>>,
 }
 
 /// How far a kind's events have been read.
@@ -35,15 +39,15 @@ pub(crate) struct Progress {
 const BATCH: usize = 1024;
 
 impl Tally {
-    /// Reads only the new events, unless the selection has changed its mind about the old ones. Says
-    /// whether it started afresh.
-    pub fn update(&mut self, experiment: &Experiment, filter: &Filter, selection: Selection) -> bool {
-        let afresh = !selection.extends(&self.selection);
-        if afresh {
-            let metrics = Metrics::of(experiment);
-            let table = || Table::new(metrics.list.len());
-            let progress = vec![Progress::default(); experiment.kinds.len()];
-            *self = Self { stacks: table(), aggregates: table(), metrics, progress, ..Self::default() };
+    /// Reads only the new events, unless the selection has changed its mind about the old ones.
+    pub fn update(&mut self, experiment: &Experiment, filter: &Filter, selection: Selection) {
+        if self.progress.len() != experiment.kinds.len() {
+            self.metrics = Metrics::of(experiment);
+            self.progress.resize(experiment.kinds.len(), Progress::default());
+            self.spans.resize(experiment.kinds.len(), vec![]);
+        }
+        if !selection.extends(&self.selection) {
+            self.restart();
         }
         self.selection = selection;
 
@@ -51,6 +55,7 @@ impl Tally {
         let (mut stacks, mut aggregates) =
             (std::mem::take(&mut self.stacks), std::mem::take(&mut self.aggregates));
         for (kind, events) in experiment.events.iter().enumerate() {
+            extend_spans(&mut self.spans[kind], experiment.kinds[kind].shape, events);
             let kind = KindId::from(kind);
             if !self.selection.has_kind(kind) {
                 continue;
@@ -60,7 +65,8 @@ impl Tally {
                 if experiment.kinds[kind].shape == Shape::Aggregate { &mut aggregates } else { &mut stacks };
             let by_stack = |event: usize| events.stacks[event].0;
             self.unleak(events, kind, before, table);
-            let selected = self.add_events(experiment, kind, before.events..events.len(), table, by_stack);
+            let selected =
+                self.add_events(experiment, kind, before.events..events.len(), |_| true, table, by_stack);
             self.progress[kind.index()] = Progress {
                 events: events.len(),
                 ends: events.ended.len(),
@@ -73,7 +79,14 @@ impl Tally {
         }
         self.renew_peaks(experiment, &mut stacks);
         (self.stacks, self.aggregates) = (stacks, aggregates);
-        afresh
+    }
+
+    /// Forgets every sum. The stacks keep their rows, so that a tree made from them still fits.
+    pub fn restart(&mut self) {
+        self.stacks.clear(self.metrics.list.len());
+        self.aggregates.clear(self.metrics.list.len());
+        self.progress.fill(Progress::default());
+        self.peaks.clear();
     }
 
     /// Adds all of a kind's selected cost to `table`. The edges of aggregates repeat cost, and are left out.
@@ -88,12 +101,10 @@ impl Tally {
             return;
         }
         let (events, all) = (&experiment.events[kind.index()], 0..self.progress[kind.index()].events);
-        if experiment.kinds[kind].shape == Shape::Aggregate {
-            let own = all.filter(|&event| experiment.stacks[events.stacks[event]].parent == StackId::EMPTY);
-            self.add_events(experiment, kind, own, table, &mut key);
-        } else {
-            self.add_events(experiment, kind, all, table, &mut key);
-        }
+        let has_edges = experiment.kinds[kind].shape == Shape::Aggregate;
+        let is_own =
+            |event: usize| !has_edges || experiment.stacks[events.stacks[event]].parent == StackId::EMPTY;
+        self.add_events(experiment, kind, all, is_own, table, &mut key);
         self.add_peaks(experiment, kind, table, key);
     }
 
@@ -102,33 +113,44 @@ impl Tally {
         &self,
         experiment: &Experiment,
         kind: KindId,
-        candidates: impl Iterator<Item = usize>,
+        range: Range<usize>,
+        is_wanted: impl Fn(usize) -> bool,
         table: &mut Table,
         mut key: impl FnMut(usize) -> u32,
     ) -> u64 {
         let (shape, events) = (experiment.kinds[kind].shape, &experiment.events[kind.index()]);
-        let mut selected = candidates.filter(|&event| self.selection.touches(shape, events, event));
-        let mut batch = Vec::with_capacity(BATCH);
+        let mut batch = [(0, 0); BATCH];
         let mut count = 0;
-        loop {
-            batch.clear();
-            batch.extend(
-                selected.by_ref().take(BATCH).map(|event| (event, table.row_of(key(event)) * table.width)),
-            );
-            if batch.is_empty() {
-                return count;
+        for index in range.start / BATCH..range.end.div_ceil(BATCH) {
+            let candidates = range.start.max(index * BATCH)..range.end.min((index + 1) * BATCH);
+            let span = self.spans[kind.index()].get(index).copied().unwrap_or(Window::ALL);
+            let is_whole = self.selection.holds_all(span);
+            if !is_whole && !self.selection.may_touch(span) {
+                continue;
             }
-            count += batch.len() as u64;
-            for &term in &self.metrics.terms[kind.index()] {
-                self.add_term(shape, events, term, &batch, &mut table.values[term.metric..]);
+            // Without a branch on the verdict, which a filter by thread makes unpredictable.
+            let mut kept = 0;
+            for event in candidates {
+                batch[kept % BATCH].0 = event;
+                kept += usize::from(
+                    (is_whole || self.selection.touches(shape, events, event)) & is_wanted(event),
+                );
             }
+            let (batch, width) = (&mut batch[..kept], table.width);
+            batch.iter_mut().for_each(|(event, place)| *place = table.row_of(key(*event)) * width);
+            for &term in self.metrics.terms[kind.index()].iter().filter(|_| kept > 0) {
+                let is_clipped = shape == Shape::Interval && !is_whole;
+                self.add_term(is_clipped, events, term, batch, &mut table.values[term.metric..]);
+            }
+            count += kept as u64;
         }
+        count
     }
 
     /// `batch` pairs each event with its place in `sums`.
     fn add_term(
         &self,
-        shape: Shape,
+        is_clipped: bool,
         events: &Events,
         term: Term,
         batch: &[(usize, usize)],
@@ -143,7 +165,7 @@ impl Tally {
             (Over::Leaked, _) => {
                 add(batch, sums, |event| if events.ends[event] == NEVER { column.get(event) } else { 0 })
             }
-            _ if shape == Shape::Interval && !self.selection.is_whole => {
+            _ if is_clipped => {
                 add(batch, sums, |event| self.part_within(events, event, column.get(event), term.clipped))
             }
             (_, Column::Constant { value, .. }) => add(batch, sums, |_| *value),
@@ -204,5 +226,19 @@ impl Tally {
                 }
             }
         }
+    }
+}
+
+fn extend_spans(spans: &mut Vec<Window>, shape: Shape, events: &Events) {
+    for (index, times) in events.times.chunks_exact(BATCH).enumerate().skip(spans.len()) {
+        let (first, mut last) =
+            times.iter().fold((Time::MAX, 0), |(first, last), &time| (first.min(time), last.max(time)));
+        if shape == Shape::Interval {
+            let ends =
+                (index * BATCH..).zip(times).map(|(event, time)| time + events.durations.get(event) as Time);
+            last = ends.fold(last, Time::max);
+        }
+        // An aggregate counts just before its time.
+        spans.push(Window { start: first.saturating_sub(1), end: last + 1 });
     }
 }

@@ -62,7 +62,7 @@ struct Extent {
 impl Tree {
     /// `inherits_lines`: whether a frame without a line leaves its own cost to its callers' line.
     pub fn new(experiment: &Experiment, tally: &Tally, folding: &Folding, inherits_lines: bool) -> Self {
-        let mut tree = Self { width: tally.stacks.width, ..Self::default() };
+        let mut tree = Self::default();
         tree.lay_out_stacks(experiment, tally, folding, inherits_lines);
         (tree.stack_nodes, tree.stack_leaves) = (tree.nodes.len(), tree.leaves.len());
         for (row, &stack) in (0..).zip(&tally.aggregates.keys) {
@@ -74,6 +74,7 @@ impl Tree {
 
     /// Reads the tally's values, for the rows that the tree was made from.
     pub fn sum(&mut self, tally: &Tally) {
+        self.width = tally.stacks.width;
         let mut sums = vec![0; self.width];
         self.running.clear();
         self.running.extend(&sums);

@@ -247,7 +247,6 @@ fn views_that_need_stacks_or_times_say_that_aggregates_have_none() {
         ! dlight: `instructions` holds totals and no whole stacks, so the tree leaves them out
         instructions.self  instructions.total  function
                                                <Total>
-        (at most 200 branches, none under 0.5%; --limit 0 shows all)
 
         $ events
         ! dlight: `counts` holds totals and no single events, so it is left out

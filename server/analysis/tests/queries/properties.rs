@@ -231,6 +231,26 @@ proptest! {
     }
 
     #[test]
+    fn a_profile_given_other_options_equals_a_new_one(actions in actions(), filters in [filter(), filter()], mode in mode()) {
+        let experiment = made(|fixture| _ = perform(fixture, &actions, |_| {}));
+        let [before, filter] = filters;
+        let options = Options { mode, filter, roots: vec![] };
+        let mut profile = Profile::new(&experiment, filtered(before));
+        profile.set_options(&experiment, options.clone());
+        prop_assert_eq!(all_costs(&profile), all_costs(&Profile::new(&experiment, options)));
+    }
+
+    #[test]
+    fn a_time_range_over_many_events_takes_just_what_lies_in_it(from in 0..3100u64, length in 1..3000u64) {
+        let duration = |time: u64| if time == 700 { 2000 } else { time % 3 };
+        let experiment = made(|fixture| (0..3100).for_each(|time| _ = fixture.sample(time, "", 1).wait(time, duration(time), "")));
+        let to = from + length;
+        let profile = Profile::new(&experiment, filtered(Filter { from: Some(from), to: Some(to), ..Filter::default() }));
+        let waited: u64 = (0..3100).map(|time| (time + duration(time)).min(to).saturating_sub(time.max(from))).sum();
+        prop_assert_eq!(&profile.total()[..2], [(to.min(3100) - from) as i64, waited as i64]);
+    }
+
+    #[test]
     fn an_experiment_summed_with_itself_has_twice_each_cost(actions in actions(), filter in filter()) {
         let once = made(|fixture| _ = perform(fixture, &actions, |_| {}));
         let twice = combine([&once, &once]).finish().unwrap();

@@ -13,10 +13,10 @@ use super::text::{self, Fit, Grid, ShortPaths, harmless};
 /// Optional costs give way until each text has this much room.
 const READABLE: usize = 24;
 /// A tree is indented up to this depth. Deeper rows start again at the left, and say how deep they are.
-const DEEPEST_INDENT: u64 = 24;
+const DEEPEST_INDENT: u64 = 16;
 
 pub fn write(report: Report, sheet: Sheet, out: &mut impl Write) -> io::Result<()> {
-    let Sheet { labels, costs, rows, title, omitted } = sheet;
+    let Sheet { labels, mut costs, rows, title, omitted } = sheet;
     let (rows, screen): (Vec<_>, _) = (rows.collect(), text::screen_width());
     if let Some(title) = title {
         writeln!(out, "{}\n", harmless(&title))?;
@@ -25,6 +25,7 @@ pub fn write(report: Report, sheet: Sheet, out: &mut impl Write) -> io::Result<(
         return writeln!(out, "(none)");
     }
 
+    costs.retain(|column| !column.is_optional || rows.iter().any(|row| row.cost(column) != 0));
     let mut grid = Grid::default();
     for column in &costs {
         grid.push(Fit::Figure, cost_cells(report, column, column.metric == costs[0].metric, &rows));
@@ -89,8 +90,8 @@ fn push_label(grid: &mut Grid, labels: &[Label], index: usize, rows: &[Row], pat
 }
 
 fn indent(depth: u64) -> String {
-    let spaces = " ".repeat((depth % DEEPEST_INDENT) as usize);
-    if depth < DEEPEST_INDENT { spaces } else { format!("{spaces}[{depth}] ") }
+    let spaces = "  ".repeat((depth.saturating_sub(1) % DEEPEST_INDENT) as usize);
+    if depth <= DEEPEST_INDENT { spaces } else { format!("{spaces}[{depth}] ") }
 }
 
 fn spelled(cell: &Cell) -> String {

@@ -114,8 +114,23 @@ pub fn tree(report: Report) -> anyhow::Result<Sheet> {
         row.cells.push(Cell::Whole(depth as u64));
         row
     });
-    let omitted = least.map(|_| format!("at most {} branches, none under 0.5%", args.row_limit(TREE_ROWS)));
-    Ok(Sheet { omitted, ..Sheet::new(labels, costs, rows) })
+    let mut sheet = Sheet::new(labels, costs, rows);
+    if args.is_abridged() {
+        let rows: Vec<_> = sheet.rows.collect();
+        // The rows' own costs make up the whole only if no branch is missing.
+        let shown = rows[1..]
+            .iter()
+            .filter_map(|row| row.own.get(lead))
+            .fold(0i64, |sum, own| sum.wrapping_add(*own));
+        let more = if rows.len() > args.row_limit(TREE_ROWS) {
+            "more branches"
+        } else {
+            "more branches, each under 0.5%"
+        };
+        sheet.omitted = rows[0].total.get(lead).filter(|&&whole| whole != shown).map(|_| more.to_owned());
+        sheet.rows = Box::new(rows.into_iter());
+    }
+    Ok(sheet)
 }
 
 pub fn threads(report: Report) -> anyhow::Result<Sheet> {
