@@ -107,7 +107,7 @@ local function handlers(server)
     end,
     ["window/showMessage"] = function(_, shown)
       local levels = { vim.log.levels.ERROR, vim.log.levels.WARN }
-      vim.notify("dlight: " .. shown.message, levels[shown.type] or vim.log.levels.INFO)
+      vim.notify(shown.message, levels[shown.type] or vim.log.levels.INFO)
     end,
   }
 end
