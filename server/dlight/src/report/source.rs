@@ -60,8 +60,7 @@ pub fn sheet(report: Report) -> anyhow::Result<Sheet> {
     }
 
     let title = Some(ShortPaths::new(experiment).of(path).to_owned());
-    let names_a_label = columns.order.label.is_some();
-    if args.sort.is_some() && !names_a_label {
+    if args.sort.as_ref().is_some_and(|sort| sort != "line") {
         return Ok(Sheet { title, ..columns.ranked(report, None, costly.into_values()) });
     }
     let mut numbers: BTreeSet<_> = (1..=text.len() as u32).chain(costly.keys().copied()).collect();

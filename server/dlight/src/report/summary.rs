@@ -1,6 +1,7 @@
 //! The closing summary of a recording: how long it took, what to doubt, and the hottest lines.
 
 use std::cmp::Reverse;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use dlight_analysis::{LineCost, Options, Overview, Profile, format};
@@ -93,17 +94,14 @@ fn write_hottest(
         Some(line) => format!("{}:{}", paths.of(&experiment.files[line.file].path), line.number),
         None => format::file_name(&cost.symbol.module).to_owned(),
     };
+    let files: BTreeSet<_> = rows.iter().filter_map(|cost| Some(cost.line?.file)).collect();
+    let texts: Vec<_> =
+        files.into_iter().filter_map(|file| Some((file, text_of(experiment, file)?))).collect();
+    let texts: BTreeMap<_, Vec<_>> =
+        texts.iter().map(|(file, text)| (file, text.lines().collect())).collect();
     let code = |cost: &LineCost| {
-        let source = cost.line.and_then(|line| {
-            Some(
-                text_of(experiment, line.file)?
-                    .lines()
-                    .nth(line.number as usize - 1)?
-                    .trim()
-                    .replace('\t', " "),
-            )
-        });
-        source.unwrap_or_else(|| cost.symbol.name.clone())
+        let source = cost.line.and_then(|line| texts.get(&line.file)?.get(line.number as usize - 1));
+        source.map_or_else(|| cost.symbol.name.clone(), |text| text.trim().replace('\t', " "))
     };
     let mut grid = Grid::default();
     grid.push(Fit::Figure, rows.iter().map(|cost| format!("{:>6}", format::share(cost.own[metric], whole))));
@@ -111,4 +109,60 @@ fn write_hottest(
     grid.push(Fit::KeepEnd, rows.iter().map(|cost| harmless(&place(cost)).into_owned()));
     grid.push(Fit::KeepStart, rows.iter().map(|cost| harmless(&code(cost)).into_owned()));
     grid.write(screen_width(), out)
+}
+
+#[cfg(test)]
+#[allow(dead_code, reason = "the analysis tests use the rest")]
+#[path = "../../../analysis/tests/queries/fixture.rs"]
+mod fixture;
+
+#[cfg(test)]
+mod tests {
+    use dlight_experiment::{Exit, Source};
+    use expect_test::{Expect, expect};
+
+    use super::fixture::{Fixture, MS};
+
+    /// The run has 100 samples of 1 ms on each stack, and lasts a second.
+    fn check(stacks: &[&str], more: impl FnOnce(&mut Fixture), expected: Expect) {
+        let mut fixture = Fixture::new();
+        stacks.repeat(100).iter().for_each(|stack| _ = fixture.sample(0, stack, MS as i64));
+        more(fixture.end(1000 * MS, Exit::Code(0), stacks.len() as u64 * 100 * MS));
+        let mut out = vec![];
+        super::summary(&fixture.builder.finish().unwrap(), &mut out).unwrap();
+        expected.assert_eq(&String::from_utf8(out).unwrap());
+    }
+
+    #[test]
+    fn the_hottest_lines_come_with_their_text_and_then_each_further_instrument() {
+        let more = |fixture: &mut Fixture| {
+            fixture.source("/src/main.c", Source::Text("\tsort();\r\n  hash();\r\nnap();".to_owned()));
+            fixture.wait(0, 600 * MS, "main:3 sleep").allocate(0, "main:2 malloc", 4096);
+        };
+        check(&["main:1 qsort", "main:1", "main:2", "<unsampled>"], more, expect![[r#"
+            Recorded 1.0s: 400ms cpu in 400 samples
+
+               50%  200ms  main.c:1  sort();
+               25%  100ms            <unsampled>
+               25%  100ms  main.c:2  hash();
+
+            600ms sleep
+              100%  600ms  main.c:3  nap();
+
+            4.1 kB alloc-bytes
+              100%  4.1 kB  main.c:2  hash();
+        "#]]);
+    }
+
+    #[test]
+    fn without_lines_the_hottest_functions_show_and_slight_waiting_does_not() {
+        let more = |fixture: &mut Fixture| _ = fixture.wait(0, MS, "app!main sleep");
+        check(&["app!main app!work", "app!main qsort msort"], more, expect![[r#"
+            Recorded 1.0s: 200ms cpu in 200 samples
+            warning: app has no line information; to get lines, build it with -g (in Cargo, debug = true)
+
+               50%  100ms  libc.so.6  qsort
+               50%  100ms  app        work
+        "#]]);
+    }
 }
