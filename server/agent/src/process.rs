@@ -75,7 +75,8 @@ extern "C" fn exit(call: &Call) -> usize {
     if recorder::is_own_process() {
         masks::set_real(libc::SIG_BLOCK, masks::PROF);
         threads::current().inspect(|thread| threads::send_end(thread));
-        recorder::send(recorder::process(), Exit { time: glibc::now(), cpu: cpu() });
+        let children = sys::cpu_used(&sys::usage(libc::RUSAGE_CHILDREN));
+        recorder::send(recorder::process(), Exit { time: glibc::now(), cpu: cpu(), children });
     }
     call.proceed()
 }
@@ -91,9 +92,9 @@ extern "C" fn wait(call: &Call) -> usize {
         let result = call.proceed_with([pid, status, options, usage, 0, 0]);
         if result as i32 > 0 {
             let (status, usage) = (*(status as *const i32), &*(usage as *const libc::rusage));
-            if (libc::WIFEXITED(status) || libc::WIFSIGNALED(status)) && recorder::shares_pids() {
-                let reaped =
-                    Reaped { time: glibc::now(), cpu: sys::cpu_used(usage), pid: (result as u32).into() };
+            if libc::WIFEXITED(status) || libc::WIFSIGNALED(status) {
+                let pid = if recorder::shares_pids() { result as u32 } else { 0 };
+                let reaped = Reaped { time: glibc::now(), cpu: sys::cpu_used(usage), pid: pid.into() };
                 recorder::send(recorder::process(), reaped);
             }
         }

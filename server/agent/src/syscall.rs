@@ -34,7 +34,9 @@ extern "C" fn dispatch(call: &Call) -> usize {
             // SAFETY: the target passes null or an action for each.
             unsafe {
                 let old = signals::exchange((b as *const Action).as_ref().copied());
-                if let Some(slot) = (c as *mut Action).as_mut() { *slot = old; }
+                if let Some(slot) = (c as *mut Action).as_mut() {
+                    *slot = old;
+                }
             }
             0
         }

@@ -82,12 +82,7 @@ pub fn begin_forked(key: Key) {
 
 /// Tells the recorder that the calling thread does no more.
 pub fn send_end(thread: &Thread) {
-    // SAFETY: zeros are a valid `rusage`, and the call writes no more than one.
-    let switches = unsafe {
-        let mut usage: libc::rusage = core::mem::zeroed();
-        let _ = sys::call(libc::SYS_getrusage, [libc::RUSAGE_THREAD as usize, sys::output(&mut usage)]);
-        usage.ru_nvcsw as u64
-    };
+    let switches = sys::usage(libc::RUSAGE_THREAD).ru_nvcsw as u64;
     recorder::send_text(
         thread.key.get(),
         message::ThreadEnd { time: glibc::now(), cpu: cpu(), switches },

@@ -1,7 +1,10 @@
 //! The `dlight` command line: one module for each command.
 
+mod control;
 mod dlets;
+mod doctor;
 mod lsp;
+mod record;
 mod report;
 
 use std::process::ExitCode;
@@ -18,16 +21,30 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Run a program and record an experiment.
+    Record(Box<record::Args>),
+    /// Pause, resume, snapshot or stop a recording.
+    Control(control::Args),
     /// Print one view of an experiment.
     Report(Box<report::Args>),
     /// List, show and check instruments.
     Dlets(dlets::Args),
+    /// Show what this machine permits, and the fix for what it does not.
+    Doctor,
     /// Serve editors over the Language Server Protocol, on stdin and stdout.
     Lsp(lsp::Args),
 }
 
 fn main() -> ExitCode {
-    match run(Cli::parse().command) {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        // A status of 2 from `record` would be taken for the target's.
+        if error.use_stderr() && std::env::args_os().nth(1).is_some_and(|command| command == "record") {
+            let _ = error.print();
+            std::process::exit(record::FAILURE.into());
+        }
+        error.exit()
+    });
+    match run(cli.command) {
         Ok(status) => status,
         Err(error) => {
             eprintln!("dlight: {error:#}");
@@ -38,6 +55,9 @@ fn main() -> ExitCode {
 
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
+        Command::Record(args) => Ok(record::run(*args)),
+        Command::Control(args) => control::run(&args),
+        Command::Doctor => doctor::run(),
         Command::Report(args) => report::run(*args),
         Command::Dlets(args) => dlets::run(args),
         Command::Lsp(args) => lsp::run(args),

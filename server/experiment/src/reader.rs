@@ -4,8 +4,8 @@ use std::fs::{File, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use crate::Experiment;
 use crate::chunk::{FORMAT_VERSION, HEADER_SIZE, Head, MAGIC};
+use crate::{Experiment, Run};
 
 pub struct Reader {
     file: File,
@@ -13,6 +13,7 @@ pub struct Reader {
     /// The end of the last whole chunk.
     position: u64,
     tail: Tail,
+    is_enough: fn(&Experiment) -> bool,
 }
 
 /// What follows the chunks that have been read.
@@ -47,6 +48,16 @@ pub enum ReadError {
 impl Reader {
     /// Reads all that the file holds now. The experiment has a run unless the tail is still growing.
     pub fn open(path: &Path) -> Result<(Self, Experiment), ReadError> {
+        Self::open_until(path, |_| false)
+    }
+
+    /// Reads no more than it must to find the first run.
+    pub fn first_run(path: &Path) -> Result<Run, ReadError> {
+        let (_, experiment) = Self::open_until(path, |experiment| !experiment.runs.is_empty())?;
+        experiment.runs.into_iter().next().map(|state| state.run).ok_or(ReadError::Truncated(path.to_owned()))
+    }
+
+    fn open_until(path: &Path, is_enough: fn(&Experiment) -> bool) -> Result<(Self, Experiment), ReadError> {
         let failed = |cause| ReadError::Io { path: path.to_owned(), cause };
         // Opening a named pipe would wait for its other end.
         if !path.metadata().map_err(failed)?.is_file() {
@@ -66,8 +77,13 @@ impl Reader {
             }
             Ok(_) => {}
         }
-        let mut reader =
-            Self { file, path: path.to_owned(), position: HEADER_SIZE as u64, tail: Tail::Growing };
+        let mut reader = Self {
+            file,
+            path: path.to_owned(),
+            position: HEADER_SIZE as u64,
+            tail: Tail::Growing,
+            is_enough,
+        };
         let mut experiment = Experiment::default();
         reader.read_more(&mut experiment)?;
         match reader.tail {
@@ -109,7 +125,7 @@ impl Reader {
     fn read_chunks(&mut self, experiment: &mut Experiment) -> io::Result<Tail> {
         self.file.seek(SeekFrom::Start(self.position))?;
         let mut decompressor = zstd::bulk::Decompressor::new()?;
-        loop {
+        while !(self.is_enough)(experiment) {
             let offset = self.position;
             let damaged = |cause: &str| Ok(Tail::Damaged { offset, cause: cause.to_owned() });
             let bytes = read_up_to(&mut self.file, Head::SIZE)?;
@@ -132,6 +148,7 @@ impl Reader {
             }
             self.position += (Head::SIZE + stored.len()) as u64;
         }
+        Ok(Tail::Growing)
     }
 }
 

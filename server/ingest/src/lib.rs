@@ -1,1 +1,19 @@
+//! Turns raw events into an experiment: addresses into locations, sources' variables into each dlet's
+//! columns, and estimates of time into amounts that add up to the kernel's.
 
+mod binaries;
+pub mod cpu;
+mod ingest;
+mod lifetimes;
+mod remote;
+mod resolver;
+mod schedule;
+mod space;
+pub mod states;
+
+pub use binaries::{Origin, Role};
+pub use ingest::{Ingest, Sources, Stamp, Stream};
+pub use lifetimes::Lifetimes;
+pub use remote::Stopped;
+pub use schedule::Schedule;
+pub use space::{AddressSpace, Top};

@@ -1,1 +1,52 @@
+//! One recording: launches the target with the agent in it, and turns what comes back into an experiment.
 
+mod agent;
+pub mod control;
+pub mod doctor;
+mod plan;
+mod program;
+mod run;
+mod stop;
+#[allow(unsafe_code)]
+mod system;
+mod target;
+
+use std::path::PathBuf;
+
+use dlight_experiment::Writer;
+use dlight_ingest::Ingest;
+pub use dlight_ingest::Sources;
+pub use nix::sys::signal::Signal;
+pub use plan::{Error, Follow, Observer, Outcome, Output, Plan, Progress};
+
+/// Records the plan's runs, one after the other, into one experiment.
+///
+/// It takes over the process: its signals, its children and its limit on descriptors.
+pub fn record(plan: &Plan, observer: &mut dyn Observer) -> Result<Outcome, Error> {
+    let program = program::Program::find(plan)?;
+    let agent = agent::Agent::unpack(plan.agent).map_err(Error::system("cannot unpack the agent"))?;
+    let control = control::Listener::open().map_err(Error::system("cannot open the control socket"))?;
+    // Under a hidden name until the target has started, so that a failure replaces nothing.
+    let draft = plan.output.folder.join(format!(".dlight-{:016x}.tmp", fastrand::u64(..)));
+    let writer = Writer::create(&draft).map_err(|error| Error::Folder(plan.output.folder.clone(), error))?;
+    let mut ingest = Ingest::new(writer, &plan.dlets, plan.sources.clone());
+    let mut recording = run::Recording { plan, program, agent, control, draft: Some(Draft(draft)), observer };
+    let mut status = 0;
+    for _ in 0..plan.repeat {
+        let ending = recording.run(&mut ingest)?;
+        status = if status == 0 { ending.status } else { status };
+        if ending.was_stopped {
+            break;
+        }
+    }
+    Ok(Outcome { experiment: ingest.writer.path().to_owned(), status })
+}
+
+/// Removes the file if it still has this name.
+struct Draft(PathBuf);
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        let _ = std::fs::remove_file(&self.0);
+    }
+}

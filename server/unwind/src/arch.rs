@@ -39,6 +39,18 @@ pub enum Callee {
 }
 
 impl Callee {
+    /// Whether the code at `address` is a PLT entry, which only jumps through a pointer.
+    pub fn is_stub(address: u64, mut word: impl FnMut(u64) -> Option<u64>) -> bool {
+        matches!(
+            word(address).map(u64::to_le_bytes),
+            Some(
+                [0xff, 0x25, ..]
+                    | [0xf3, 0x0f, 0x1e, 0xfa, 0xff | 0xf2 | 0x41, 0x25 | 0xff | 0xbb, ..]
+                    | [0x41, 0xbb, ..]
+            )
+        )
+    }
+
     /// `None` if no call ends at `address`, so that it is no return address.
     pub(crate) fn before(address: u64, mut word: impl FnMut(u64) -> Option<u64>) -> Option<Self> {
         let bytes = word(address.checked_sub(8)?)?.to_le_bytes();

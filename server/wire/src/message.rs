@@ -81,8 +81,9 @@ messages! {
         obstacle: u32,
     }
     8 ExecFailed { pid: u64, }
-    9 Exit { time: u64, cpu: u64, }
-    /// The process has waited for a child, whose `cpu` includes the children that it waited for.
+    9 Exit { time: u64, cpu: u64, /** The CPU time of the children that it waited for. */ children: u64, }
+    /// The process has waited for a child, whose `cpu` includes the children that it waited for. The
+    /// `pid` is 0 in another pid namespace.
     10 Reaped { time: u64, cpu: u64, pid: u64, }
     /// Something that the user should know. Followed by the text.
     11 Notice {}

@@ -176,7 +176,10 @@ pub enum Next<'a> {
         body: &'a [u64],
     },
     /// The next message is still being written, by this thread if it got as far as saying so.
-    Unfinished(Option<Key>),
+    Unfinished {
+        position: u64,
+        writer: Option<Key>,
+    },
     /// Words that are no message were skipped.
     Garbage,
     Empty,
@@ -214,7 +217,7 @@ impl<'a> Reader<'a> {
         let (key, tag, size) = ((first >> 32) as Key, first as u8, size_in(first));
         if first == 0 || tag == UNFINISHED {
             self.release();
-            return Next::Unfinished((first != 0).then_some(key));
+            return Next::Unfinished { position: self.tail, writer: (first != 0).then_some(key) };
         }
         if size == 0 || size > (self.head - self.tail).min(MESSAGE_LIMIT as u64) {
             self.skip(self.head - self.tail);
@@ -237,11 +240,6 @@ impl<'a> Reader<'a> {
         let size =
             if unwritten > 0 { unwritten as u64 } else { size_in(self.ring.word(self.tail).load(Acquire)) };
         self.skip(size.max(1).min(self.head - self.tail));
-    }
-
-    /// How far reading has got.
-    pub fn position(&self) -> u64 {
-        self.tail
     }
 
     /// The number of messages dropped since the last call.

@@ -45,6 +45,16 @@ pub fn clock(id: i32) -> Option<u64> {
     Some(time[0] * 1_000_000_000 + time[1])
 }
 
+/// `who` is `RUSAGE_THREAD` or its like.
+pub fn usage(who: i32) -> libc::rusage {
+    // SAFETY: zeros are a valid `rusage`, and the call writes no more than one.
+    unsafe {
+        let mut usage = core::mem::zeroed();
+        let _ = call(libc::SYS_getrusage, [who as usize, output(&mut usage)]);
+        usage
+    }
+}
+
 /// User and system time together, in nanoseconds.
 pub fn cpu_used(usage: &libc::rusage) -> u64 {
     [usage.ru_utime, usage.ru_stime]

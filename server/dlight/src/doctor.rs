@@ -1,0 +1,28 @@
+//! `dlight doctor`: what this machine permits.
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use crate::record::AGENT;
+
+pub fn run() -> anyhow::Result<ExitCode> {
+    let checks = dlight_record::doctor::examine(AGENT);
+    let mut out = std::io::stdout().lock();
+    for check in &checks {
+        let verdict = match check.fix {
+            None => "ok",
+            Some(_) if check.is_vital => "missing",
+            Some(_) => "limited",
+        };
+        writeln!(out, "{verdict:<8} {:<9} {}", check.subject, check.finding)?;
+        if let Some(fix) = &check.fix {
+            writeln!(out, "{:<18} fix: {fix}", "")?;
+        }
+    }
+    anyhow::ensure!(
+        checks.iter().all(|check| check.fix.is_none() || !check.is_vital),
+        "this machine cannot record"
+    );
+    writeln!(out, "\nReady to record: dlight record -- PROGRAM")?;
+    Ok(ExitCode::SUCCESS)
+}

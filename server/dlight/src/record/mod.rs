@@ -1,0 +1,108 @@
+//! `dlight record`: makes a plan from the command line, records it, and sums it up on stderr.
+
+mod arguments;
+mod output;
+mod status_line;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use anyhow::Context;
+pub use arguments::Args;
+use dlight_dlet::{Catalog, Setting};
+use dlight_experiment::Reader;
+use dlight_record::{Error, Plan, Sources};
+use dlight_workbench::config::Config;
+use dlight_workbench::{instruments, workspace};
+
+use self::arguments::Archive;
+use self::status_line::StatusLine;
+
+pub static AGENT: &[u8] = include_bytes!(env!("DLIGHT_AGENT_LIBRARY"));
+/// The status for a failure of dlight's own.
+pub const FAILURE: u8 = 125;
+
+pub fn run(args: Args) -> ExitCode {
+    ExitCode::from(record(args).unwrap_or_else(|error| {
+        let _ = writeln!(std::io::stderr(), "dlight: {error:#}");
+        match error.downcast_ref() {
+            Some(Error::NotFound(_)) => 127,
+            Some(Error::CannotRun { .. }) => 126,
+            _ => FAILURE,
+        }
+    }))
+}
+
+fn record(args: Args) -> anyhow::Result<u8> {
+    let quiet = args.quiet;
+    let outcome = dlight_record::record(&plan(args)?, &mut StatusLine::new(quiet))?;
+    if !quiet {
+        // The experiment is safe by now, so nothing here changes the status.
+        let mut text = b"\n".to_vec();
+        if let Ok((_, experiment)) = Reader::open(&outcome.experiment) {
+            let _ = crate::report::summary(&experiment, &mut text);
+        }
+        let here = std::env::current_dir().unwrap_or_default();
+        let path = outcome.experiment.strip_prefix(here).unwrap_or(&outcome.experiment);
+        let _ = writeln!(text, "\nSaved {}. For more: dlight report functions", path.display());
+        let _ = std::io::stderr().write_all(&text);
+    }
+    Ok(outcome.status)
+}
+
+fn plan(args: Args) -> anyhow::Result<Plan> {
+    let here = std::env::current_dir().context("cannot read the current folder")?;
+    let root = match &args.root {
+        Some(root) => {
+            root.canonicalize().with_context(|| format!("cannot use {} as the root", root.display()))?
+        }
+        None => workspace::root(&here),
+    };
+    let config = Config::load(&root)?;
+    let (command, cwd, env, saved_instruments) =
+        match args.target.as_deref().map(|name| config.target(name)).transpose()? {
+            None => (args.command, here.clone(), vec![], vec![]),
+            Some(target) => {
+                let command =
+                    std::iter::once(target.program.into()).chain(target.args.into_iter().map(Into::into));
+                let env = target.env.into_iter().map(|(name, value)| (name.into(), value.into()));
+                (command.collect(), target.cwd, env.collect(), target.instruments)
+            }
+        };
+
+    let default = instruments::DEFAULT.iter().map(|name| (*name).to_owned()).collect();
+    let names: Vec<String> =
+        [args.instruments, saved_instruments].into_iter().find(|names| !names.is_empty()).unwrap_or(default);
+    let rate = args.rate.map(|rate| Setting {
+        dlet: "clock".into(),
+        option: "rate".into(),
+        value: rate.to_string(),
+    });
+    let settings: Vec<_> = rate.into_iter().chain(args.set).collect();
+    let dlets = Catalog::new(&root).select(&names, &settings)?;
+
+    let program = command.first().map(|program| program.to_string_lossy().into_owned()).unwrap_or_default();
+    let rank = output::rank();
+    let output = match args.output {
+        Some(pattern) => output::chosen(&here, &pattern, rank)?,
+        None => output::numbered(&root, program)?,
+    };
+    let roots = std::iter::once(root).chain(config.source_roots).collect();
+    Ok(Plan {
+        command,
+        cwd,
+        env,
+        target: args.target,
+        rank,
+        dlets,
+        sources: Sources { roots, maps: config.source_maps, archive: args.archive != Archive::None },
+        output,
+        repeat: args.repeat,
+        follow: args.follow.into_follow(),
+        window: args.duration.unwrap_or(std::time::Duration::ZERO..std::time::Duration::MAX),
+        paused: args.paused,
+        pause_signal: args.pause_signal,
+        snapshot_signal: args.snapshot_signal,
+        agent: AGENT,
+    })
+}

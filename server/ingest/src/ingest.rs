@@ -1,0 +1,173 @@
+//! One experiment being written: its runs, its dlets, and the way from an event to the file.
+
+use std::path::PathBuf;
+
+use dlight_dlet::{Dlet, Evaluator, Source};
+use dlight_experiment::{
+    Builder, Event, KindId, Mark, Marked, Record, Run, RunEnd, RunId, StackId, ThreadId, Time, WriteError,
+    Writer,
+};
+use foldhash::HashSet;
+
+use crate::Schedule;
+use crate::binaries::Binaries;
+use crate::resolver::Resolver;
+
+pub struct Ingest {
+    pub builder: Builder,
+    pub writer: Writer,
+    pub run: RunId,
+    pub schedule: Schedule,
+    pub(crate) binaries: Binaries,
+    pub(crate) resolver: Resolver,
+    pub(crate) outlets: [Vec<Outlet>; 5],
+    /// The time of the run's last start or end of a lifetime.
+    pub(crate) last_change: Time,
+    warnings: HashSet<String>,
+}
+
+/// Where to look for sources, and whether to keep their text.
+#[derive(Clone, Default)]
+pub struct Sources {
+    pub roots: Vec<PathBuf>,
+    pub maps: Vec<(PathBuf, PathBuf)>,
+    pub archive: bool,
+}
+
+/// A [`Source`], without its parameters.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stream {
+    CpuSamples,
+    ThreadStates,
+    IoCalls,
+    Allocations,
+    LockWaits,
+}
+
+/// What every event has.
+#[derive(Clone, Copy, Debug)]
+pub struct Stamp {
+    pub time: Time,
+    pub duration: Time,
+    pub thread: ThreadId,
+    pub stack: StackId,
+}
+
+/// One probe of one dlet.
+pub(crate) struct Outlet {
+    pub kind: KindId,
+    evaluator: Evaluator,
+}
+
+/// A build can run thousands of programs that each have something to say.
+const WARNING_LIMIT: usize = 20;
+
+impl Ingest {
+    pub fn new(writer: Writer, dlets: &[Dlet], sources: Sources) -> Self {
+        let mut builder = Builder::default();
+        let mut outlets: [Vec<Outlet>; 5] = Default::default();
+        for dlet in dlets {
+            let kind = builder.kind(dlet.kind.clone());
+            for probe in &dlet.probes {
+                outlets[Stream::of(probe.source) as usize]
+                    .push(Outlet { kind, evaluator: probe.bind(&mut builder) });
+            }
+        }
+        Self {
+            builder,
+            writer,
+            run: RunId(0),
+            schedule: Schedule::default(),
+            binaries: Binaries::default(),
+            resolver: Resolver::new(sources),
+            outlets,
+            last_change: 0,
+            warnings: HashSet::default(),
+        }
+    }
+
+    pub fn begin_run(&mut self, run: Run) {
+        (self.run, self.schedule, self.last_change) = (self.builder.run(run), Schedule::default(), 0);
+    }
+
+    pub fn wants(&self, stream: Stream) -> bool {
+        !self.outlets[stream as usize].is_empty()
+    }
+
+    /// Gives an event to each probe of the stream. The variables are in its source's order.
+    #[inline]
+    pub fn emit(&mut self, stream: Stream, stamp: Stamp, variables: &[i64]) {
+        if self.schedule.is_on(stamp.time) {
+            for outlet in &mut self.outlets[stream as usize] {
+                outlet.emit(&mut self.builder, stamp, variables);
+            }
+        }
+    }
+
+    /// The value of a text variable.
+    pub fn text(&mut self, text: &str) -> i64 {
+        self.builder.text(text).0.into()
+    }
+
+    /// The stack of just one of the [rows](dlight_experiment::rows).
+    pub fn row(&mut self, name: &str) -> StackId {
+        let location = self.builder.named_location(name);
+        self.builder.stack(StackId::EMPTY, location)
+    }
+
+    pub fn mark(&mut self, time: Time, what: Marked) {
+        self.builder.note(Record::Mark(self.run, Mark { time, what }));
+    }
+
+    /// Each text is kept once.
+    pub fn warn(&mut self, text: String) {
+        if self.warnings.len() < WARNING_LIMIT && self.warnings.insert(text.clone()) {
+            self.builder.note(Record::Warning(self.run, text));
+        }
+    }
+
+    /// Starts on the addresses seen since the last call, and writes early if many events have gathered.
+    pub fn keep_up(&mut self) -> Result<(), WriteError> {
+        self.resolver.submit();
+        if self.builder.is_full() { self.write() } else { Ok(()) }
+    }
+
+    pub fn flush(&mut self, elapsed: Time) -> Result<(), WriteError> {
+        self.resolver.collect(&mut self.builder, false);
+        self.builder.note(Record::Elapsed(self.run, elapsed));
+        self.write()
+    }
+
+    /// Waits until every address is resolved.
+    pub fn end_run(&mut self, end: RunEnd) -> Result<(), WriteError> {
+        self.resolver.collect(&mut self.builder, true);
+        self.builder.note(Record::RunEnd(self.run, end));
+        self.write()
+    }
+
+    fn write(&mut self) -> Result<(), WriteError> {
+        self.writer.write(&self.builder.take())
+    }
+}
+
+impl Stream {
+    fn of(source: Source) -> Self {
+        match source {
+            Source::CpuSamples { .. } => Self::CpuSamples,
+            Source::ThreadStates { .. } => Self::ThreadStates,
+            Source::IoCalls => Self::IoCalls,
+            Source::Allocations => Self::Allocations,
+            Source::LockWaits => Self::LockWaits,
+        }
+    }
+}
+
+impl Outlet {
+    /// The event's position among those of its kind, unless the probe leaves it out.
+    #[inline]
+    pub fn emit(&mut self, builder: &mut Builder, stamp: Stamp, variables: &[i64]) -> Option<u32> {
+        let values = self.evaluator.evaluate(variables, |id| builder.text_of(id))?;
+        let Stamp { time, duration, thread, stack } = stamp;
+        Some(builder.event(self.kind, Event { time, duration, thread, stack, values }))
+    }
+}

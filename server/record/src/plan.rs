@@ -1,0 +1,133 @@
+//! What to record, and what comes of it.
+
+use std::ffi::OsString;
+use std::io;
+use std::ops::Range;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use dlight_dlet::{Dlet, Source};
+use dlight_experiment::WriteError;
+use dlight_ingest::Sources;
+use dlight_wire::ring::Settings;
+use nix::sys::signal::Signal;
+
+pub struct Plan {
+    /// The program and its arguments.
+    pub command: Vec<OsString>,
+    pub cwd: PathBuf,
+    /// Added to the recorder's own environment.
+    pub env: Vec<(OsString, OsString)>,
+    /// The target's name in the workspace.
+    pub target: Option<String>,
+    pub rank: Option<u32>,
+    pub dlets: Vec<Dlet>,
+    pub sources: Sources,
+    pub output: Output,
+    pub repeat: u32,
+    pub follow: Follow,
+    /// The part of each run to keep.
+    pub window: Range<Duration>,
+    pub paused: bool,
+    pub pause_signal: Option<Signal>,
+    pub snapshot_signal: Option<Signal>,
+    /// The agent's library.
+    pub agent: &'static [u8],
+}
+
+pub struct Output {
+    pub folder: PathBuf,
+    /// Gives the experiment's path from the target's pid. It is called with the folder locked.
+    pub name: Box<dyn Fn(u32) -> io::Result<PathBuf>>,
+}
+
+/// Which descendants of the target are recorded.
+pub enum Follow {
+    All,
+    None,
+    /// Those whose program's name passes.
+    Named(Box<dyn Fn(&str) -> bool>),
+}
+
+pub trait Observer {
+    /// Called a few times a second.
+    fn progress(&mut self, progress: &Progress);
+    /// Something that the user should hear at once.
+    fn announce(&mut self, text: &str);
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Progress {
+    pub elapsed: Duration,
+    pub cpu: Duration,
+    pub processes: usize,
+    pub threads: usize,
+    pub is_paused: bool,
+}
+
+pub struct Outcome {
+    pub experiment: PathBuf,
+    /// The target's, as a shell gives it; of the first run that failed.
+    pub status: u8,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    #[error("{0}: command not found")]
+    NotFound(String),
+    #[error("cannot run {program}: {cause}")]
+    CannotRun { program: String, cause: String },
+    #[error("cannot use {0} as the working folder: {1}")]
+    Cwd(PathBuf, io::Error),
+    #[error("cannot create the experiment in {0}: {cause}; choose another place with -o", cause = cause_of(.1))]
+    Folder(PathBuf, WriteError),
+    #[error(transparent)]
+    Write(#[from] WriteError),
+    #[error("{doing}: {cause}")]
+    System { doing: &'static str, cause: io::Error },
+}
+
+impl Error {
+    pub(crate) fn system(doing: &'static str) -> impl FnOnce(io::Error) -> Self {
+        move |cause| Self::System { doing, cause }
+    }
+}
+
+fn cause_of(error: &WriteError) -> String {
+    match error {
+        WriteError::Io { cause, .. } => cause.to_string(),
+        other => other.to_string(),
+    }
+}
+
+/// What the dlets ask of the engine. A rate of 0 is the engine's choice.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Needs {
+    /// The bits of [`Settings::sources`].
+    pub sources: u32,
+    pub sample_rate: u32,
+    pub poll_rate: Option<u32>,
+}
+
+impl Plan {
+    pub(crate) fn needs(&self) -> Needs {
+        let mut needs = Needs::default();
+        for probe in self.dlets.iter().flat_map(|dlet| &dlet.probes) {
+            needs.sources |= match probe.source {
+                Source::CpuSamples { rate } => {
+                    needs.sample_rate = needs.sample_rate.max(rate);
+                    Settings::SAMPLES
+                }
+                // Samples give the running state its stacks.
+                Source::ThreadStates { rate } => {
+                    needs.poll_rate = needs.poll_rate.max(Some(rate));
+                    Settings::SAMPLES
+                }
+                Source::IoCalls => Settings::IO,
+                Source::Allocations => Settings::HEAP,
+                Source::LockWaits => Settings::LOCKS,
+            };
+        }
+        needs
+    }
+}

@@ -1,0 +1,58 @@
+//! The recorder's system calls.
+
+pub mod launch;
+pub mod memory;
+pub mod perf;
+pub mod proc;
+pub mod shared;
+pub mod signals;
+
+use dlight_wire::sys;
+
+/// `CLOCK_MONOTONIC`, in nanoseconds.
+pub fn now() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes one `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// The time between the kernel's ticks, which is what its coarse clock resolves.
+pub fn tick() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the call writes one `timespec`.
+    unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut time) };
+    (time.tv_nsec as u64).clamp(500_000, 10_000_000)
+}
+
+/// Works for any process that has not been waited for.
+pub fn process_cpu(pid: u32) -> Option<u64> {
+    const CPUCLOCK_SCHED: i32 = 2;
+    sys::clock(!(pid as i32) << 3 | CPUCLOCK_SCHED)
+}
+
+/// From the kernel, for names that must not be guessed.
+pub fn random() -> u64 {
+    let mut value = fastrand::u64(..);
+    // SAFETY: the call writes eight bytes at most.
+    unsafe { libc::getrandom((&raw mut value).cast(), 8, 0) };
+    value
+}
+
+/// This process's copy of the vDSO.
+pub fn vdso() -> Vec<u8> {
+    // SAFETY: the kernel maps the whole file there for good, and the section headers end it.
+    unsafe {
+        let Some(header) = (libc::getauxval(libc::AT_SYSINFO_EHDR) as *const libc::Elf64_Ehdr).as_ref()
+        else {
+            return vec![];
+        };
+        let size = header.e_shoff as usize + usize::from(header.e_shnum) * usize::from(header.e_shentsize);
+        std::slice::from_raw_parts(std::ptr::from_ref(header).cast(), size).to_vec()
+    }
+}
+
+pub fn glibc_version() -> String {
+    // SAFETY: the function returns a string that lives for good.
+    unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy().into()
+}

@@ -1,0 +1,219 @@
+//! The target as the recorder knows it: its processes and threads, kept up to date from the agent's messages.
+
+mod accounts;
+mod calls;
+mod images;
+mod samples;
+mod threads;
+mod timers;
+mod waits;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use dlight_experiment::{Record, Time, WriteError};
+use dlight_ingest::Ingest;
+use dlight_wire::message::{self, Received};
+use dlight_wire::ring::{Key, Next, Reader, Ring};
+use foldhash::HashMap;
+
+use self::accounts::Accounts;
+use self::images::Image;
+use self::threads::Thread;
+use crate::plan::Needs;
+use crate::system::{self, proc};
+use crate::{Follow, Plan, Progress};
+
+pub struct Target<'a> {
+    pub ingest: &'a mut Ingest,
+    ring: &'a Ring,
+    reader: Option<Box<Reader<'a>>>,
+    follow: &'a Follow,
+    needs: Needs,
+    /// The start of the run by `CLOCK_MONOTONIC`.
+    origin: u64,
+    /// When the ring was last read; no message is taken to be later.
+    latest: Time,
+    /// What one sample by the tick stands for.
+    tick: u64,
+    images: HashMap<Key, Image>,
+    threads: HashMap<Key, Box<Thread>>,
+    accounts: Accounts,
+    timers: timers::Timers,
+    polling: waits::Polling,
+    words: calls::Words,
+    /// The position of a message that is still being written, and since when.
+    stuck: Option<(u64, Time)>,
+}
+
+const MS: Time = 1_000_000;
+
+impl<'a> Target<'a> {
+    pub fn new(ingest: &'a mut Ingest, ring: &'a Ring, plan: &'a Plan) -> Self {
+        let (needs, tick) = (plan.needs(), system::tick());
+        let stride = (1_000_000_000 / tick).checked_div(needs.sample_rate.into()).unwrap_or(1).max(1);
+        ring.settings.sources.store(needs.sources, Relaxed);
+        ring.settings.tick_stride.store(stride as u32, Relaxed);
+        Self {
+            words: calls::Words::default(),
+            ingest,
+            ring,
+            reader: Some(Box::new(Reader::new(ring))),
+            follow: &plan.follow,
+            needs,
+            origin: system::now(),
+            latest: 0,
+            tick: tick * stride,
+            images: HashMap::default(),
+            threads: HashMap::default(),
+            accounts: Accounts::default(),
+            timers: timers::Timers::new(ring.settings.token.load(Relaxed)),
+            polling: waits::Polling::default(),
+            stuck: None,
+        }
+    }
+
+    pub fn now(&self) -> Time {
+        system::now() - self.origin
+    }
+
+    /// Takes in all that has been sent so far, and returns the time.
+    pub fn read(&mut self) -> Result<Time, WriteError> {
+        let Some(mut reader) = self.reader.take() else { return Ok(self.now()) };
+        reader.catch_up();
+        self.latest = self.now();
+        let mut lost = 0;
+        loop {
+            match reader.read() {
+                Next::Message { key, tag, body } => {
+                    lost += u64::from(
+                        Received::parse(tag, body).map(|message| self.receive(key, message)).is_none(),
+                    )
+                }
+                Next::Garbage => lost += 1,
+                Next::Unfinished { position, writer } if self.is_abandoned(position, writer) => {
+                    reader.abandon()
+                }
+                Next::Unfinished { .. } | Next::Empty => break,
+            }
+        }
+        lost = lost.saturating_add(reader.take_dropped());
+        self.reader = Some(reader);
+        if lost > 0 {
+            self.ingest.builder.note(Record::Lost(self.ingest.run, lost));
+            self.threads.values_mut().for_each(|thread| thread.ledger.note_loss());
+        }
+        self.ingest.keep_up().map(|()| self.latest)
+    }
+
+    /// Does what is due from outside the target, and says when more will be.
+    pub fn attend(&mut self) -> Time {
+        let retry =
+            if self.stuck.is_some_and(|(_, since)| self.latest < since + 100 * MS) { MS } else { 20 * MS };
+        self.open_timers().min(self.poll()).min(self.latest + retry)
+    }
+
+    pub fn sleep_until(&self, time: Time) {
+        self.reader.as_ref().inspect(|reader| reader.sleep(time.saturating_sub(self.now())));
+    }
+
+    /// Sleeps until a signal, after the recording has ended.
+    pub fn idle(&mut self, most: Time) {
+        self.sleep_until(self.now() + most);
+        self.reader.as_mut().map(|reader| reader.catch_up());
+    }
+
+    /// Writes down what has been held back for its weight or its end.
+    pub fn settle(&mut self) {
+        for key in self.threads.keys().copied().collect::<Vec<_>>() {
+            self.settle_states(key);
+            self.settle_samples(key);
+            self.settle_calls(key);
+            self.vary_timer(key);
+        }
+        for key in self.images.keys().copied().collect::<Vec<_>>() {
+            self.settle_pool(key);
+        }
+        self.settle_accounts();
+    }
+
+    /// Ends the run, and returns its length and the kernel's account of its CPU time.
+    pub fn finish(&mut self) -> (Time, u64) {
+        self.reader.as_ref().inspect(|reader| reader.close());
+        // Nothing unfinished is waited for any longer.
+        self.latest = self.now();
+        let _ = self.read();
+        (self.latest, self.close_accounts())
+    }
+
+    pub fn progress(&self) -> Progress {
+        Progress {
+            elapsed: Duration::from_nanos(self.latest),
+            cpu: Duration::from_nanos(self.accounts.recorded()),
+            processes: self.accounts.count(),
+            threads: self.threads.values().filter(|thread| !thread.has_ended).count(),
+            is_paused: !self.ingest.schedule.is_on(self.latest),
+        }
+    }
+
+    /// A time from the agent.
+    #[inline]
+    fn time(&self, monotonic: u64) -> Time {
+        monotonic.saturating_sub(self.origin).min(self.latest)
+    }
+
+    /// A message that makes no sense, such as one from a thread that is not known, is ignored.
+    #[inline]
+    fn receive(&mut self, key: Key, message: Received) -> Option<()> {
+        let text = |rest| String::from_utf8_lossy(message::text(rest));
+        match message {
+            Received::Frames(frames, addresses) => self.frames(key, frames, addresses),
+            Received::Allocation(allocation, _) => self.allocation(key, allocation),
+            Received::Free(free, _) => self.free(key, free),
+            Received::IoStart(start, _) => self.io_start(key, start),
+            Received::LockStart(start, _) => self.lock_start(key, start),
+            Received::CallEnd(end, _) => self.call_end(key, end),
+            Received::Sample(sample, _) => self.sample(key, sample),
+            Received::Descriptor(descriptor, name) => self.descriptor(key, descriptor.fd as i32, &text(name)),
+            Received::Process(process, _) => self.process(key, process),
+            Received::Module(module, rest) => self.module(key, module, bytemuck::cast_slice(rest)),
+            Received::Unmapped(unmapped, _) => {
+                self.images.get_mut(&key).map(|image| image.space.unmap(unmapped.start))
+            }
+            Received::Thread(thread, name) => self.thread(key, thread, &text(name)),
+            Received::Renamed(_, name) => self.rename(key, &text(name)),
+            Received::ThreadEnd(end, name) => self
+                .rename(key, &text(name))
+                .and_then(|()| self.end_thread(key, self.time(end.time), Some(end))),
+            Received::Deferred(..) => self.drop_timer(key),
+            Received::Exec(exec, path) => self.exec(key, exec, &text(path)),
+            Received::ExecFailed(failed, _) => self.exec_failed(failed.pid as u32),
+            Received::Refused(refused, reason) => self.refused(refused.pid as u32, &text(reason)),
+            Received::Exit(exit, _) => self.exit(key, exit),
+            Received::Reaped(reaped, _) => self.reaped(key, reaped),
+            Received::Notice(_, notice) => self
+                .images
+                .get(&key)
+                .map(|image| self.ingest.warn(format!("{}: {}", image.name, text(notice)))),
+        }
+    }
+
+    /// Whether the writer of an unfinished message has died, or has jumped out of it for good.
+    fn is_abandoned(&mut self, position: u64, writer: Option<Key>) -> bool {
+        let since =
+            self.stuck.filter(|(stuck, _)| *stuck == position).map_or(self.latest, |(_, since)| since);
+        self.stuck = Some((position, since));
+        let waited = self.latest - since;
+        if self.ring.is_closed() || waited < 2 * MS {
+            return self.ring.is_closed();
+        }
+        let thread = writer.and_then(|key| self.threads.get(&key));
+        match thread.and_then(|thread| {
+            Some(proc::Task::new(self.images.get(&thread.image)?.pid?, thread.tid).state())
+        }) {
+            Some(None) => true,
+            Some(Some('T' | 't')) => false,
+            _ => waited > 2000 * MS,
+        }
+    }
+}
