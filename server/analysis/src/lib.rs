@@ -4,11 +4,15 @@
 //! says which events count, `tally` sums them by stack, and `tree` lays those stacks out as the frames
 //! that the mode shows. Every query then reads the sums, not the events.
 
+mod addresses;
 mod calls;
 mod combine;
+mod flame;
 mod folding;
 pub mod format;
+mod graph;
 mod groups;
+mod keys;
 mod metrics;
 mod options;
 mod outline;
@@ -20,14 +24,22 @@ mod selection;
 mod symbols;
 mod table;
 mod tally;
+mod timeline;
 mod tree;
+mod unfolding;
 
+pub use addresses::AddressCost;
 pub use calls::{Call, Subject};
 pub use combine::combine;
+pub use flame::{Flame, FlameBar};
+pub use graph::{CallGraph, Edge};
 pub use groups::{FieldValue, Group, SelectedEvent};
+pub use keys::key_of;
 pub use metrics::Metric;
 pub use options::{BadPattern, Filter, Mode, ModulePattern, NamePattern, Options};
 pub use outline::Branch;
 pub use overview::{Account, FEW_SAMPLES, Overview};
 pub use profile::{FunctionCost, LineCost, Profile};
 pub use symbols::{Symbol, SymbolId};
+pub use timeline::{FoundEvent, LaneId, Seek, Strip, Tile, Timeline, Viewport, lane_metric};
+pub use unfolding::{Twig, Unfolding};
