@@ -81,12 +81,9 @@ pub fn sample(thread: &Thread, trigger: Trigger, context: &libc::ucontext_t) {
     // SAFETY: only this handler uses the first stack, and it does not nest.
     let stack = unsafe { &mut *thread.stacks[0].get() };
     if stack.update(thread, 0, &arch::interrupted_at(context), WhenFull::Drop) {
-        ring.send(
-            key,
-            &Sample { time: glibc::now(), cpu: threads::cpu(), user, system },
-            alone(),
-            WhenFull::Drop,
-        );
+        let switches = if sampler.has_perf_timer.get() { 0 } else { threads::switches() };
+        let sample = Sample { time: glibc::now(), cpu: threads::cpu(), user, system, switches };
+        ring.send(key, &sample, alone(), WhenFull::Drop);
     }
     let count = sampler.count.replace(sampler.count.get().wrapping_add(1));
     if count < 2 || count % 64 == 0 {

@@ -82,10 +82,9 @@ pub fn begin_forked(key: Key) {
 
 /// Tells the recorder that the calling thread does no more.
 pub fn send_end(thread: &Thread) {
-    let switches = sys::usage(libc::RUSAGE_THREAD).ru_nvcsw as u64;
     recorder::send_text(
         thread.key.get(),
-        message::ThreadEnd { time: glibc::now(), cpu: cpu(), switches },
+        message::ThreadEnd { time: glibc::now(), cpu: cpu(), switches: switches() },
         &[&name()],
     );
 }
@@ -99,6 +98,11 @@ pub fn name() -> [u8; 16] {
 
 pub fn cpu() -> u64 {
     sys::clock(libc::CLOCK_THREAD_CPUTIME_ID).unwrap_or(0)
+}
+
+/// How often the calling thread has blocked.
+pub fn switches() -> u64 {
+    sys::usage(libc::RUSAGE_THREAD).ru_nvcsw as u64
 }
 
 impl Thread {

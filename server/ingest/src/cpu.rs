@@ -6,6 +6,8 @@
 
 use dlight_experiment::{StackId, ThreadId, Time, rows};
 
+use crate::rhythm::Rhythm;
+
 /// CPU time put in its final place.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Charge {
@@ -25,20 +27,16 @@ pub enum Place {
 /// What a sample is worth by itself.
 #[derive(Clone, Copy)]
 pub enum Basis {
-    Tick {
-        user: u64,
-        system: u64,
-    },
+    /// `switches` is how often the thread has blocked.
+    Tick { user: u64, system: u64, switches: u64 },
     /// A timer on the thread's CPU clock, which is silent when it expires inside the kernel.
-    Timer {
-        period: u64,
-    },
+    Timer { period: u64 },
 }
 
 impl Basis {
     pub fn worth(self) -> u64 {
         match self {
-            Self::Tick { user, system } => user + system,
+            Self::Tick { user, system, .. } => user + system,
             Self::Timer { period } => period,
         }
     }
@@ -64,9 +62,8 @@ pub struct Ledger {
     timer: Option<(u64, u64)>,
     /// By the tick alone: the time that recent samples stood for, and the time that really passed.
     evidence: (u64, u64),
+    rhythm: Rhythm,
     has_lost: bool,
-    /// The time and the clock at the last look.
-    looked: (Time, u64),
 }
 
 /// Samples that may yet prove to be in step are held back this long.
@@ -85,7 +82,7 @@ impl Ledger {
             timer: None,
             evidence: (0, 0),
             has_lost: false,
-            looked: (0, clock),
+            rhythm: Rhythm::default(),
         }
     }
 
@@ -107,7 +104,7 @@ impl Ledger {
                 self.close(time, clock.saturating_sub(period), pool, out);
                 (false, clock - self.settled.min(clock))
             }
-            (Basis::Tick { user, system: 0 }, timer) => {
+            (Basis::Tick { user, system: 0, .. }, timer) => {
                 if timer.is_some() {
                     self.close(time, self.clock, pool, out);
                 }
@@ -116,8 +113,9 @@ impl Ledger {
             }
             (Basis::Tick { system, .. }, _) => (true, system),
         };
-        if let Basis::Timer { period } = basis {
-            self.timer = Some((clock, period));
+        match basis {
+            Basis::Timer { period } => self.timer = Some((clock, period)),
+            Basis::Tick { switches, .. } => self.rhythm.sample(time, clock, switches, self.tick),
         }
         self.clock = clock;
         self.held.push(Charge { time, thread: self.thread, place: Place::Stack(stack), is_system, amount });
@@ -136,16 +134,12 @@ impl Ledger {
     }
 
     pub fn is_in_step(&self) -> bool {
-        self.timer.is_none() && self.disagrees(self.evidence)
+        self.timer.is_none()
+            && (self.rhythm.is_steady() || self.rhythm.is_bursty() && self.disagrees(self.evidence))
     }
 
     /// Charges what can be decided by now.
     pub fn settle(&mut self, now: Time, out: &mut Vec<Charge>) {
-        let (then, clock_then) = std::mem::replace(&mut self.looked, (now, self.clock));
-        // A thread that hardly stopped has met every tick, whatever it did before.
-        if self.clock - clock_then > now.saturating_sub(then) / 10 * 9 {
-            self.evidence = (0, 0);
-        }
         if self.timer.is_some() {
             self.settle_timer(now, SILENCE * self.tick, out);
         } else if self.clock > self.settled {
@@ -153,7 +147,10 @@ impl Ledger {
             let agrees =
                 sampled.abs_diff(passed) <= (self.tick * 3 / 2).max(passed / 7) && passed >= 4 * self.tick;
             let is_overdue = self.held.first().is_some_and(|first| now > first.time + HOLD_LIMIT);
-            if agrees && !self.held.is_empty() || is_overdue || self.disagrees((sampled, passed)) {
+            let is_cleared =
+                !self.rhythm.is_bursty() && passed >= 4 * self.tick || agrees && !self.rhythm.may_be_steady();
+            let is_decided = self.rhythm.is_steady() || self.disagrees((sampled, passed));
+            if is_cleared && !self.held.is_empty() || is_decided || is_overdue {
                 self.settle_ticks(now, out);
             }
         }
@@ -169,7 +166,7 @@ impl Ledger {
                 last.amount += (self.clock - self.timer.map_or(0, |(last, _)| last)).min(period);
             }
             self.settle_timer(now, 2 * period, out);
-        } else if self.with_held().1 >= SILENCE * self.tick {
+        } else if self.with_held().1 >= SILENCE * self.tick || self.rhythm.is_steady() {
             self.settle_ticks(now, out);
         }
         pool.held.append(&mut self.held);
@@ -179,18 +176,14 @@ impl Ledger {
 
     fn settle_ticks(&mut self, now: Time, out: &mut Vec<Charge>) {
         let (owed, sampled) = (self.owed(), total(&self.held));
-        if self.has_lost && owed > sampled {
-            share(&mut self.held, sampled, out);
-            out.push(self.row(now, rows::LOST, owed - sampled));
-        } else {
-            self.evidence = self.with_held();
-            if self.held.is_empty() || self.disagrees(self.evidence) {
-                self.held.clear();
-                out.push(self.row(now, rows::UNSAMPLED, owed));
-            } else {
-                share(&mut self.held, owed, out);
-            }
-        }
+        self.evidence = if self.rhythm.is_bursty() { self.with_held() } else { (0, 0) };
+        let (placed, row) = match self.has_lost {
+            true => (sampled, rows::LOST),
+            false if self.is_in_step() => (0, rows::UNSAMPLED),
+            false => (believable(sampled, self.tick), rows::UNSAMPLED),
+        };
+        share(&mut self.held, owed.min(placed), out);
+        out.extend((owed > placed).then(|| self.row(now, row, owed - placed)));
         self.settled = self.clock;
         // Old evidence fades, so that a change of rhythm is noticed.
         let fading = self.evidence.1.div_ceil(16 * SILENCE * self.tick).max(1);
@@ -292,7 +285,10 @@ mod tests {
 
     const MS: u64 = 1_000_000;
     const TICK: u64 = 4 * MS;
-    const USER_TICK: Basis = Basis::Tick { user: TICK, system: 0 };
+
+    fn tick(switches: u64) -> Basis {
+        Basis::Tick { user: TICK, system: 0, switches }
+    }
 
     /// Runs a thread whose samples come every `wall` and `cpu` nanoseconds, and sums its charges.
     fn check(
@@ -306,7 +302,7 @@ mod tests {
             if let Some((stack, basis)) = sample(step) {
                 ledger.sample((step * wall, step * cpu, StackId(stack)), basis, &mut pool, &mut out);
             }
-            if step * wall % (200 * MS) == 0 {
+            if step * wall % (200 * MS) < wall {
                 ledger.settle(step * wall, &mut out);
             }
         }
@@ -328,24 +324,39 @@ mod tests {
 
     #[test]
     fn ticks_share_out_the_clock() {
-        let sums = check(1000, TICK, TICK * 98 / 100, |step| Some((1 + u32::from(step % 4 == 0), USER_TICK)));
+        let sums = check(1000, TICK, TICK * 98 / 100, |step| Some((1 + u32::from(step % 4 == 0), tick(0))));
         assert_eq!(sums, [(stack(1), 2940), (stack(2), 980)]);
     }
 
     #[test]
     fn a_thread_in_step_with_the_tick_is_unsampled_whether_always_or_never_hit() {
         assert_eq!(
-            check(200, 20 * MS, 2 * MS, |_| Some((1, USER_TICK))),
+            check(200, 20 * MS, 2 * MS, |step| Some((1, tick(step)))),
             [(Place::Row(rows::UNSAMPLED), 400)]
         );
         assert_eq!(check(200, 20 * MS, 2 * MS, |_| None), [(Place::Row(rows::UNSAMPLED), 400)]);
     }
 
     #[test]
+    fn bursts_of_just_a_ticks_length_are_in_step_though_their_total_is_right() {
+        let sums = check(200, 20 * MS, TICK, |step| Some((1, tick(step))));
+        assert_eq!(sums, [(Place::Row(rows::UNSAMPLED), 800)]);
+    }
+
+    #[test]
+    fn bursts_that_drift_past_the_tick_keep_their_samples() {
+        let is_hit = |step: u64| step * 21 % 4 < 2;
+        assert_eq!(
+            check(400, 21 * MS, 2 * MS, |step| is_hit(step).then(|| (1, tick(step)))),
+            [(stack(1), 800)]
+        );
+    }
+
+    #[test]
     fn what_the_timer_skips_goes_where_the_ticks_found_the_kernel() {
         let sums = check(4000, MS, MS, |step| match step % 8 {
             1..=4 => Some((1, Basis::Timer { period: MS })),
-            0 => Some((2, Basis::Tick { user: 0, system: TICK })),
+            0 => Some((2, Basis::Tick { user: 0, system: TICK, switches: 0 })),
             _ => None,
         });
         assert_eq!(sums, [(stack(1), 2000), (stack(2), 2000)]);
@@ -353,8 +364,8 @@ mod tests {
 
     #[test]
     fn system_time_that_no_tick_sees_has_its_own_row() {
-        let sums = check(4000, MS, MS, |step| (step % 2 == 1).then_some((1, Basis::Timer { period: MS })));
-        assert_eq!(sums, [(stack(1), 2001), (Place::Row(rows::SYSTEM_TIME), 1999)]);
+        let sums = check(4001, MS, MS, |step| (step % 2 == 1).then_some((1, Basis::Timer { period: MS })));
+        assert_eq!(sums, [(stack(1), 2001), (Place::Row(rows::SYSTEM_TIME), 2000)]);
     }
 
     #[test]
@@ -363,7 +374,7 @@ mod tests {
         for thread in 0..800 {
             let mut ledger = Ledger::new(ThreadId(thread), 0, TICK);
             if thread % 9 == 0 {
-                ledger.sample((0, MS / 4, StackId(1)), USER_TICK, &mut pool, &mut out);
+                ledger.sample((0, MS / 4, StackId(1)), tick(0), &mut pool, &mut out);
             }
             ledger.close(0, MS / 2, &mut pool, &mut out);
         }

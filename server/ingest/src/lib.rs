@@ -7,6 +7,7 @@ mod ingest;
 mod lifetimes;
 mod remote;
 mod resolver;
+mod rhythm;
 mod schedule;
 mod space;
 pub mod states;

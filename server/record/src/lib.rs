@@ -13,7 +13,7 @@ mod target;
 
 use std::path::PathBuf;
 
-use dlight_experiment::Writer;
+use dlight_experiment::{WriteError, Writer};
 use dlight_ingest::Ingest;
 pub use dlight_ingest::Sources;
 pub use nix::sys::signal::Signal;
@@ -27,8 +27,11 @@ pub fn record(plan: &Plan, observer: &mut dyn Observer) -> Result<Outcome, Error
     let agent = agent::Agent::unpack(plan.agent).map_err(Error::system("cannot unpack the agent"))?;
     let control = control::Listener::open().map_err(Error::system("cannot open the control socket"))?;
     // Under a hidden name until the target has started, so that a failure replaces nothing.
-    let draft = plan.output.folder.join(format!(".dlight-{:016x}.tmp", fastrand::u64(..)));
-    let writer = Writer::create(&draft).map_err(|error| Error::Folder(plan.output.folder.clone(), error))?;
+    let draft = plan.output.folder().join(format!(".dlight-{:016x}.tmp", fastrand::u64(..)));
+    let writer = Writer::create(&draft).map_err(|error| match error {
+        WriteError::Io { cause, .. } => Error::Output(plan.output.expected.clone(), cause),
+        other => other.into(),
+    })?;
     let mut ingest = Ingest::new(writer, &plan.dlets, plan.sources.clone());
     let mut recording = run::Recording { plan, program, agent, control, draft: Some(Draft(draft)), observer };
     let mut status = 0;

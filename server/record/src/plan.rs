@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::io;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use dlight_dlet::{Dlet, Source};
@@ -36,9 +36,16 @@ pub struct Plan {
 }
 
 pub struct Output {
-    pub folder: PathBuf,
+    /// The path as far as it is known before the launch: its folder will not change.
+    pub expected: PathBuf,
     /// Gives the experiment's path from the target's pid. It is called with the folder locked.
     pub name: Box<dyn Fn(u32) -> io::Result<PathBuf>>,
+}
+
+impl Output {
+    pub(crate) fn folder(&self) -> &Path {
+        self.expected.parent().unwrap_or(&self.expected)
+    }
 }
 
 /// Which descendants of the target are recorded.
@@ -75,12 +82,14 @@ pub struct Outcome {
 pub enum Error {
     #[error("{0}: command not found")]
     NotFound(String),
+    #[error("cannot run {0}: its interpreter is missing; check its first line, also for a carriage return")]
+    NoInterpreter(PathBuf),
     #[error("cannot run {program}: {cause}")]
     CannotRun { program: String, cause: String },
     #[error("cannot use {0} as the working folder: {1}")]
     Cwd(PathBuf, io::Error),
-    #[error("cannot create the experiment in {0}: {cause}; choose another place with -o", cause = cause_of(.1))]
-    Folder(PathBuf, WriteError),
+    #[error("cannot write {0}: {1}; choose another place with -o")]
+    Output(PathBuf, io::Error),
     #[error(transparent)]
     Write(#[from] WriteError),
     #[error("{doing}: {cause}")]
@@ -90,13 +99,6 @@ pub enum Error {
 impl Error {
     pub(crate) fn system(doing: &'static str) -> impl FnOnce(io::Error) -> Self {
         move |cause| Self::System { doing, cause }
-    }
-}
-
-fn cause_of(error: &WriteError) -> String {
-    match error {
-        WriteError::Io { cause, .. } => cause.to_string(),
-        other => other.to_string(),
     }
 }
 

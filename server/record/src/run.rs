@@ -70,9 +70,7 @@ impl Recording<'_> {
             switch(&mut target, shared.get(), false, 0);
         }
         let pid = launch::spawn(command).map_err(|cause| match cause.raw_os_error() {
-            Some(libc::ENOENT) => self
-                .program
-                .cannot_run("its interpreter is missing; check its first line, also for a carriage return"),
+            Some(libc::ENOENT) => Error::NoInterpreter(self.program.path.clone()),
             Some(libc::ENOEXEC) => self.program.cannot_run("it is not a program for this machine"),
             _ => self.program.cannot_run(cause),
         })?;
@@ -174,7 +172,7 @@ impl Recording<'_> {
     fn publish(&mut self, ingest: &mut Ingest, pid: u32) -> Result<(), Error> {
         let Some(_draft) = self.draft.take() else { return Ok(()) };
         ingest.flush(0)?;
-        let lock = std::fs::File::open(&self.plan.output.folder).ok().filter(|folder| folder.lock().is_ok());
+        let lock = std::fs::File::open(self.plan.output.folder()).ok().filter(|folder| folder.lock().is_ok());
         let path = (self.plan.output.name)(pid).map_err(Error::system("cannot name the experiment"))?;
         Writer::check_replaceable(&path)?;
         ingest.writer.rename(&path)?;

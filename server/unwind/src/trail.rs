@@ -139,3 +139,84 @@ fn first_change<'a>(frames: &[Frame], space: &mut impl Space<'a>) -> Option<usiz
                 && space.word(caller.sp.wrapping_sub(bp_below)) != Some(caller.bp)
     })
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+    use crate::Tables;
+
+    /// Function `n` is at `n * 16`. Even ones have frames of fixed size; odd ones keep a frame pointer,
+    /// and take more stack as they please. The stack is never cleared, so it is full of stale frames.
+    struct Machine {
+        stack: [u64; 256],
+        reads: usize,
+    }
+
+    impl Space<'static> for Machine {
+        fn word(&mut self, address: u64) -> Option<u64> {
+            self.stack.get(address as usize / 8).copied()
+        }
+
+        fn tables(&mut self, _: u64) -> Option<Tables<'static>> {
+            None
+        }
+
+        fn rule(&mut self, address: u64) -> Rule {
+            self.reads += 1;
+            match address / 16 {
+                0 => Rule::ROOT,
+                function if function % 2 == 0 => Rule::simple(false, function as i64 * 8, 0),
+                _ => Rule::simple(true, 16, 16),
+            }
+        }
+    }
+
+    impl Machine {
+        /// Makes the calls, each of a function and its extra stack, and returns the true addresses.
+        fn run(&mut self, calls: &[(u64, u64)]) -> (Cursor, Vec<u64>) {
+            let (mut sp, mut bp, mut addresses) = (256 * 8, 0, vec![4]);
+            for &(function, extra) in calls {
+                self.stack[sp as usize / 8 - 1] = addresses[addresses.len() - 1] + 1;
+                if function % 2 == 0 {
+                    sp -= function * 8;
+                } else {
+                    self.stack[sp as usize / 8 - 2] = bp;
+                    (bp, sp) = (sp - 16, sp - 16 - extra * 16);
+                }
+                addresses.push(function * 16 + 4);
+            }
+            (Cursor::new(addresses[addresses.len() - 1], sp, Some(bp)), addresses)
+        }
+    }
+
+    proptest! {
+        #![proptest_config(Config { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn reuse_never_changes_a_stack(stacks in prop::collection::vec(prop::collection::vec((1..5u64, 0..3u64), 0..6), 1..30)) {
+            let (mut machine, mut trail, mut last) = (Machine { stack: [0; 256], reads: 0 }, Trail::new(), vec![]);
+            for calls in stacks {
+                let (cursor, truth) = machine.run(&calls);
+                let same = trail.walk(&cursor, &mut machine);
+                prop_assert_eq!(&trail.addresses().collect::<Vec<_>>(), &truth);
+                prop_assert_eq!(same, truth.iter().zip(&last).take_while(|(new, old)| new == old).count());
+                prop_assert!(trail.is_whole());
+                last = truth;
+            }
+        }
+    }
+
+    #[test]
+    fn only_the_frames_that_changed_are_walked() {
+        let (mut machine, mut trail) = (Machine { stack: [0; 256], reads: 0 }, Trail::new());
+        for innermost in [2, 4] {
+            let (cursor, _) = machine.run(&[(2, 0), (3, 1), (2, 0), (4, 0), (innermost, 0)]);
+            machine.reads = 0;
+            trail.walk(&cursor, &mut machine);
+        }
+        assert_eq!(machine.reads, 1);
+    }
+}

@@ -92,7 +92,7 @@ messages! {
     12 Frames { trail: u32, kept: u32, }
     /// Its stack is trail 0. With `user` and `system` both 0 it comes from the perf timer; otherwise
     /// they are the time that it stands for by the kernel's tick.
-    13 Sample { time: u64, cpu: u64, user: u64, system: u64, }
+    13 Sample { time: u64, cpu: u64, user: u64, system: u64, /** As in `ThreadEnd`, or 0 beside a perf timer. */ switches: u64, }
     /// An `address` of 0 says that the allocation announced by a `Free` failed, and the block lives on.
     14 Allocation { time: u64, address: u64, size: u64, trail: u64, }
     /// With `resizing`, the thread's next `Allocation` takes its place.

@@ -26,7 +26,7 @@ pub fn run(args: Args) -> ExitCode {
     ExitCode::from(record(args).unwrap_or_else(|error| {
         let _ = writeln!(std::io::stderr(), "dlight: {error:#}");
         match error.downcast_ref() {
-            Some(Error::NotFound(_)) => 127,
+            Some(Error::NotFound(_) | Error::NoInterpreter(_)) => 127,
             Some(Error::CannotRun { .. }) => 126,
             _ => FAILURE,
         }

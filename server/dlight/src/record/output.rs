@@ -11,8 +11,9 @@ use dlight_workbench::workspace;
 pub fn numbered(root: &Path, program: String) -> anyhow::Result<Output> {
     let (root, folder) = (root.to_owned(), root.join(workspace::FOLDER));
     let name = move |_| workspace::next_output(&root, &program);
-    name(0).with_context(|| format!("cannot create {}; choose another place with -o", folder.display()))?;
-    Ok(Output { folder, name: Box::new(name) })
+    let expected = name(0)
+        .with_context(|| format!("cannot create {}; choose another place with -o", folder.display()))?;
+    Ok(Output { expected, name: Box::new(name) })
 }
 
 /// The user's name, checked as far as can be before the target has a pid.
@@ -32,7 +33,7 @@ pub fn chosen(here: &Path, pattern: &Path, rank: Option<u32>) -> anyhow::Result<
         path.parent() == name(1).parent(),
         "%p can only be in the file's name, since a folder of that name cannot exist yet"
     );
-    Ok(Output { folder: path.parent().unwrap_or(&path).to_owned(), name: Box::new(move |pid| Ok(name(pid))) })
+    Ok(Output { expected: path, name: Box::new(move |pid| Ok(name(pid))) })
 }
 
 pub fn rank() -> Option<u32> {

@@ -76,11 +76,10 @@ pub fn spawn(Command { path, arguments, environment, cwd }: Command) -> io::Resu
     let mut command = std::process::Command::new("");
     let exec = move || {
         if let Some(inherited) = INHERITED.get() {
-            // SAFETY: ignoring a signal runs no code.
-            inherited
-                .ignored
-                .iter()
-                .try_for_each(|ignored| unsafe { signal(ignored, SigHandler::SigIgn) }.map(drop))?;
+            for ignored in &inherited.ignored {
+                // SAFETY: ignoring a signal runs no code.
+                unsafe { signal(ignored, SigHandler::SigIgn) }?;
+            }
             inherited.mask.thread_set_mask()?;
             setrlimit(Resource::RLIMIT_NOFILE, inherited.descriptors.0, inherited.descriptors.1)?;
         }

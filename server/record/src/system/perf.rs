@@ -13,9 +13,9 @@ pub struct Timer(OwnedFd);
 impl Timer {
     /// It does nothing until it is started, and goes away if the thread runs another program.
     pub fn open(tid: u32, period: u64) -> io::Result<Self> {
-        let mut attributes = perf_event_attr::default();
-        attributes.size = size_of::<perf_event_attr>() as u32;
-        (attributes.type_, attributes.config) = (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK.into());
+        let (size, config) = (size_of::<perf_event_attr>() as u32, PERF_COUNT_SW_TASK_CLOCK.into());
+        let mut attributes =
+            perf_event_attr { size, type_: PERF_TYPE_SOFTWARE, config, ..Default::default() };
         attributes.sample_period = period;
         attributes.set_disabled(1);
         attributes.set_exclude_kernel(1);

@@ -120,7 +120,7 @@ impl<'a> Target<'a> {
     /// Sleeps until a signal, after the recording has ended.
     pub fn idle(&mut self, most: Time) {
         self.sleep_until(self.now() + most);
-        self.reader.as_mut().map(|reader| reader.catch_up());
+        self.reader.iter_mut().for_each(|reader| reader.catch_up());
     }
 
     /// Writes down what has been held back for its weight or its end.

@@ -18,7 +18,7 @@ impl Target<'_> {
         let bounded = |amount: u64| amount.min(self.latest + self.tick);
         let basis = match (bounded(sample.user), bounded(sample.system)) {
             (0, 0) => Basis::Timer { period: thread.timer.as_mut()?.period_at(time) },
-            (user, system) => Basis::Tick { user, system },
+            (user, system) => Basis::Tick { user, system, switches: sample.switches },
         };
         image.sampled += basis.worth();
         let stack = thread.stack(0, self.ingest);
