@@ -56,6 +56,27 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
+/// A function's name without its type arguments, for where the whole would not fit:
+/// `std::map<…>::operator[]`. Rust's `<T as Trait>` and `<impl T>` stay, since they say whose it is.
+pub fn brief_name(name: &str) -> String {
+    let mut brief = String::new();
+    let (mut depth, mut before) = (0, ' ');
+    for letter in name.chars() {
+        match letter {
+            '<' if depth > 0 => depth += 1,
+            '>' if depth > 0 && before != '-' => depth -= 1,
+            _ if depth > 0 => {}
+            '<' if takes_arguments(&brief) => {
+                brief.push_str("<…>");
+                depth = 1;
+            }
+            _ => brief.push(letter),
+        }
+        before = letter;
+    }
+    brief
+}
+
 /// A command as one would type it to a shell.
 pub fn command(words: &[String]) -> String {
     let is_plain = |letter: char| letter.is_alphanumeric() || "_-+=/.,:@%".contains(letter);
@@ -64,6 +85,13 @@ pub fn command(words: &[String]) -> String {
         false => format!("'{}'", word.replace('\'', r"'\''")).into(),
     });
     quoted.collect::<Vec<_>>().join(" ")
+}
+
+/// Whether a `<` after this start of a name opens type arguments, and is neither an operator nor the
+/// start of a Rust type.
+fn takes_arguments(start: &str) -> bool {
+    let is_operator = start.ends_with("operator") || start.ends_with("operator<");
+    start.ends_with("< ") || !(is_operator || start.is_empty() || start.ends_with([':', ' ', '<', '&']))
 }
 
 fn scaled(mut number: f64, suffixes: &[&str]) -> String {

@@ -22,7 +22,8 @@ const DEPENDENCY_FOLDERS: [&str; 6] =
     ["node_modules", ".cargo", ".rustup", "_deps", "site-packages", "vcpkg_installed"];
 const TOOLCHAIN_PATHS: [&str; 5] =
     ["/rustc/", "/rust/deps/", "/lib/rustlib/", "/usr/include/", "/include/c++/"];
-const TOOLCHAIN_NAMESPACES: [&str; 5] = ["std::", "core::", "alloc::", "__gnu_cxx::", "__rustc::"];
+const TOOLCHAIN_NAMESPACES: [&str; 6] =
+    ["std::", "core::", "alloc::", "hashbrown::", "__gnu_cxx::", "__rustc::"];
 
 impl Ownership {
     pub fn new(experiment: &Experiment, roots: &[String]) -> Self {
@@ -116,6 +117,10 @@ fn is_dependency(path: &str) -> bool {
 
 /// For functions without debug information, whose names are all there is to go by.
 fn is_toolchains(name: &str) -> bool {
+    // A Rust thread's own code starts in this function, and is often inlined into it.
+    if name.contains("__rust_begin_short_backtrace") {
+        return false;
+    }
     let name = name.trim_start_matches('<');
     name == "_start" || TOOLCHAIN_NAMESPACES.iter().any(|namespace| name.starts_with(namespace))
 }

@@ -155,7 +155,8 @@ fn json_rows_have_the_keys_of_the_tsv_header() {
         pid name read-bytes.total
         path read-bytes.total
         time pid tid kind stack path duration
-    "#]].assert_eq(&headers);
+    "#]]
+    .assert_eq(&headers);
 }
 
 #[test]
@@ -208,7 +209,9 @@ fn users_text_stays_text() {
     assert_eq!(workspace.json("groups --by path")[1]["path"], paths[2]);
     let commands =
         ["groups --by path", "groups --by path --metric read-bytes --sort path --limit 3 --format tsv"];
-    workspace.check(&commands, expect![[r#"
+    workspace.check(
+        &commands,
+        expect![[r#"
         $ groups --by path
         read-bytes  path
          4 B   40%  …長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長長
@@ -222,27 +225,33 @@ fn users_text_stays_text() {
         '=cmd|' /C calc'!A0	1
         "tab	here
         and ""there"""	2
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn a_file_edited_after_the_build_gets_no_cost_on_its_text() {
     let workspace =
         Workspace::with(|fixture| _ = fixture.sample(0, "main:11", 5).source("/src/main.c", Source::Changed));
-    workspace.check(&["source"], expect![[r#"
+    workspace.check(
+        &["source"],
+        expect![[r#"
         $ source
         ! dlight: /src/main.c differs from what was built, so only line numbers show; rebuild and record again
-        main.c
+        /src/main.c
 
          cpu.self  cpu.total  line
         5ns  100%  5ns  100%    11
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]
 fn views_that_need_stacks_or_times_say_that_aggregates_have_none() {
     let workspace = Workspace::with(|fixture| _ = fixture.count(1, "main:11", 5));
-    workspace.check(&["tree", "events"], expect![[r#"
+    workspace.check(
+        &["tree", "events"],
+        expect![[r#"
         $ tree
         ! dlight: `instructions` holds totals and no whole stacks, so the tree leaves them out
         instructions.self  instructions.total  function
@@ -251,7 +260,8 @@ fn views_that_need_stacks_or_times_say_that_aggregates_have_none() {
         $ events
         ! dlight: `counts` holds totals and no single events, so it is left out
         (none)
-    "#]]);
+    "#]],
+    );
 }
 
 #[test]

@@ -140,6 +140,20 @@ fn a_run_without_an_end_says_why() {
 }
 
 #[test]
+fn a_brief_name_drops_type_arguments_and_keeps_whose_function_it_is() {
+    for (name, brief) in [
+        ("std::map<int, std::less<int> >::operator[]", "std::map<…>::operator[]"),
+        ("Set<T>::operator<", "Set<…>::operator<"),
+        ("std::operator<< <char>", "std::operator<< <…>"),
+        ("std::operator+<char, std::allocator<char> >", "std::operator+<…>"),
+        ("<Vec<fn() -> u8> as Drop>::drop", "<Vec<…> as Drop>::drop"),
+        ("<truncated>", "<truncated>"),
+    ] {
+        assert_eq!(format::brief_name(name), brief);
+    }
+}
+
+#[test]
 fn figures_are_short_and_never_round_up_to_a_thousand_or_to_the_whole() {
     let values = |unit, values: &[i64]| {
         values.iter().map(|&value| format::value(value, unit)).collect::<Vec<_>>().join(", ")

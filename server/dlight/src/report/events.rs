@@ -1,7 +1,7 @@
 //! The events view: one row for each event, with a column for each field of any kind.
 
 use anyhow::bail;
-use dlight_analysis::{FieldValue, SelectedEvent};
+use dlight_analysis::{FieldValue, SelectedEvent, format};
 use dlight_experiment::{Kind, KindId, Shape};
 
 use super::arguments::Format;
@@ -90,7 +90,7 @@ fn chosen_kinds(report: Report) -> anyhow::Result<Vec<KindId>> {
 }
 
 fn cell<'a>(report: Report<'a>, fields: &[&str], event: SelectedEvent, column: usize) -> Cell<'a> {
-    let Report { experiment, profile, .. } = report;
+    let Report { args, experiment, profile } = report;
     let (kind, events) = (&experiment.kinds[event.kind], &experiment.events[event.kind.index()]);
     let index = event.index as usize;
     let thread = &experiment.threads[events.threads[index]];
@@ -100,9 +100,12 @@ fn cell<'a>(report: Report<'a>, fields: &[&str], event: SelectedEvent, column: u
         2 => thread.tid.into(),
         3 => kind.name.as_str().into(),
         4 => {
-            let names: Vec<_> =
-                profile.stack_of(experiment, event).iter().map(|symbol| symbol.name.as_str()).collect();
-            Cell::Text(names.join(";").into())
+            // A Rust array's type holds the separator.
+            let names =
+                profile.stack_of(experiment, event).into_iter().map(|symbol| symbol.name.replace(';', ","));
+            let names =
+                names.map(|name| if args.format == Format::Table { format::brief_name(&name) } else { name });
+            Cell::Text(names.collect::<Vec<_>>().join(";").into())
         }
         _ => match (fields[column - FIXED.len()], kind.shape) {
             (name, _) if let Some(field) = kind.fields.iter().find(|field| field.name == name) => {

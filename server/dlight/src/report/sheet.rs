@@ -27,6 +27,7 @@ pub enum Role {
     Plain,
     /// Loses its end when it is too long.
     Name,
+    Function,
     /// Loses its start when it is too long.
     Trail,
     /// Shown where there is no file.
@@ -34,7 +35,7 @@ pub enum Role {
     /// Shown with the line that follows it.
     File,
     FileLine,
-    /// Indents the name.
+    /// Indents the function.
     Depth,
 }
 

@@ -11,7 +11,6 @@ use dlight_experiment::{Experiment, FileId, Source};
 use super::arguments::{Mode, absolute};
 use super::columns::{Columns, Costs, SCREENFUL, choices};
 use super::sheet::{Cell, Role, Row, Sheet, labels};
-use super::text::ShortPaths;
 use super::{Report, warn};
 
 /// A table shows a file whole up to this many lines, and of a longer one the costliest lines.
@@ -59,7 +58,7 @@ pub fn sheet(report: Report) -> anyhow::Result<Sheet> {
         warn(&format!("no line of {path} has cost{hint}"));
     }
 
-    let title = Some(ShortPaths::new(experiment).of(path).to_owned());
+    let title = Some(path.clone());
     if args.sort.as_ref().is_some_and(|sort| sort != "line") {
         return Ok(Sheet { title, ..columns.ranked(report, None, costly.into_values()) });
     }

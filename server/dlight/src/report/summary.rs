@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use dlight_analysis::{LineCost, Options, Overview, Profile, format};
-use dlight_experiment::{Experiment, KindId, Shape, Unit};
+use dlight_experiment::{Experiment, Shape, Unit};
 
 use super::overview::write_warnings;
 use super::source::text_of;
@@ -15,8 +15,8 @@ use super::text::{Fit, Grid, ShortPaths, harmless, screen_width};
 const ROWS: (usize, usize) = (10, 3);
 /// Rows under this share are left out.
 const LEAST_SHARE: f64 = 0.005;
-/// Waiting that is under this share of the run's duration is not worth a section.
-const LEAST_WAITING: f64 = 0.05;
+/// Waiting is worth a mention from this share of the run's duration, and from this many nanoseconds.
+const LEAST_WAITING: (f64, i64) = (0.05, 10_000_000);
 
 pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> {
     let profile = Profile::new(experiment, Options::default());
@@ -34,18 +34,40 @@ pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> 
     write_warnings(&overview, out)?;
 
     let mut shown = vec![];
-    for kind in (0..experiment.kinds.len()).map(KindId::from) {
-        let Some(metric) =
-            telling_metric(experiment, &profile, &overview, kind).filter(|metric| !shown.contains(metric))
-        else {
+    for kind in &experiment.kinds {
+        let mut metrics: Vec<_> =
+            kind.metrics.iter().filter_map(|metric| profile.metric(&metric.name)).collect();
+        let total = |metric: usize| profile.total()[metric];
+        let mut telling = metrics.iter().copied().find(|&metric| total(metric) > 0);
+        if kind.sampled && kind.shape == Shape::Interval && metrics.len() > 1 && metrics[0] != 0 {
+            // The first metric of sampled waiting holds running too, and waiting for a CPU falls on the
+            // lines that use one. Neither would add to the rows above.
+            let least = ((overview.duration as f64 * LEAST_WAITING.0) as i64).max(LEAST_WAITING.1);
+            metrics = metrics.into_iter().skip(1).filter(|&metric| total(metric) >= least).collect();
+            metrics.sort_by_key(|&metric| Reverse(total(metric)));
+            let above: Vec<_> = hottest(&profile, 0, ROWS.1);
+            telling = metrics
+                .iter()
+                .copied()
+                .find(|&metric| hottest(&profile, metric, 1).iter().any(|row| !above.contains(row)));
+        } else {
+            metrics = telling.into_iter().collect();
+        }
+        if metrics.iter().all(|metric| shown.contains(metric)) {
             continue;
-        };
+        }
         writeln!(out)?;
-        if metric != 0 {
+        for &metric in metrics.iter().filter(|&&metric| metric != 0 && Some(metric) != telling) {
             writeln!(out, "{}", amount(&profile, metric))?;
         }
-        write_hottest(experiment, &profile, metric, if shown.is_empty() { ROWS.0 } else { ROWS.1 }, out)?;
-        shown.push(metric);
+        if let Some(metric) = telling {
+            if metric != 0 {
+                writeln!(out, "{}:", amount(&profile, metric))?;
+            }
+            let rows = hottest(&profile, metric, if shown.is_empty() { ROWS.0 } else { ROWS.1 });
+            write_rows(experiment, &profile, metric, &rows, out)?;
+        }
+        shown.extend(metrics);
     }
     Ok(())
 }
@@ -56,39 +78,24 @@ fn amount(profile: &Profile, metric: usize) -> String {
     format!("{} {}", format::value(profile.total()[metric], known.unit), harmless(&known.name))
 }
 
-/// The kind's first metric that has cost. For sampled waiting it is the costliest of the others, because
-/// the first holds running too, and would only repeat the lines above it.
-fn telling_metric(
-    experiment: &Experiment,
-    profile: &Profile,
-    overview: &Overview,
-    id: KindId,
-) -> Option<usize> {
-    let kind = &experiment.kinds[id];
-    let metrics = kind.metrics.iter().filter_map(|metric| profile.metric(&metric.name));
-    let total = |metric: &usize| profile.total()[*metric];
-    if kind.sampled && kind.shape == Shape::Interval && id.index() > 0 && kind.metrics.len() > 1 {
-        let costliest = metrics.skip(1).max_by_key(total);
-        return costliest
-            .filter(|metric| format::fraction(total(metric), overview.duration as i64) >= LEAST_WAITING);
-    }
-    metrics.into_iter().find(|metric| total(metric) > 0)
+/// Cost that has no line competes under its function's name.
+fn hottest(profile: &Profile, metric: usize, limit: usize) -> Vec<LineCost<'_>> {
+    let mut rows: Vec<_> = profile.lines().filter(|cost| cost.own[metric] > 0).collect();
+    rows.sort_by_key(|cost| (Reverse(cost.own[metric]), cost.line, &cost.symbol.name));
+    let notable = rows
+        .partition_point(|cost| format::fraction(cost.own[metric], profile.total()[metric]) >= LEAST_SHARE);
+    rows.truncate(if notable == 0 { limit } else { notable.min(limit) });
+    rows
 }
 
-/// Cost that has no line competes under its function's name.
-fn write_hottest(
+fn write_rows(
     experiment: &Experiment,
     profile: &Profile,
     metric: usize,
-    limit: usize,
+    rows: &[LineCost],
     out: &mut impl Write,
 ) -> io::Result<()> {
     let (unit, whole) = (profile.metrics()[metric].unit, profile.total()[metric]);
-    let mut rows: Vec<_> = profile.lines().filter(|cost| cost.own[metric] > 0).collect();
-    rows.sort_by_key(|cost| (Reverse(cost.own[metric]), cost.line, &cost.symbol.name));
-    let notable = rows.partition_point(|cost| format::fraction(cost.own[metric], whole) >= LEAST_SHARE);
-    rows.truncate(if notable == 0 { limit } else { notable.min(limit) });
-
     let paths = ShortPaths::new(experiment);
     let place = |cost: &LineCost| match cost.line {
         Some(line) => format!("{}:{}", paths.of(&experiment.files[line.file].path), line.number),
@@ -101,7 +108,7 @@ fn write_hottest(
         texts.iter().map(|(file, text)| (file, text.lines().collect())).collect();
     let code = |cost: &LineCost| {
         let source = cost.line.and_then(|line| texts.get(&line.file)?.get(line.number as usize - 1));
-        source.map_or_else(|| cost.symbol.name.clone(), |text| text.trim().replace('\t', " "))
+        source.map_or_else(|| format::brief_name(&cost.symbol.name), |text| text.trim().replace('\t', " "))
     };
     let mut grid = Grid::default();
     grid.push(Fit::Figure, rows.iter().map(|cost| format!("{:>6}", format::share(cost.own[metric], whole))));
@@ -139,30 +146,53 @@ mod tests {
             fixture.source("/src/main.c", Source::Text("\tsort();\r\n  hash();\r\nnap();".to_owned()));
             fixture.wait(0, 600 * MS, "main:3 sleep").allocate(0, "main:2 malloc", 4096);
         };
-        check(&["main:1 qsort", "main:1", "main:2", "<unsampled>"], more, expect![[r#"
-            Recorded 1.0s: 400ms cpu in 400 samples
+        check(
+            &["main:1 qsort", "main:1", "main:2", "<unsampled>"],
+            more,
+            expect![[r#"
+                Recorded 1.0s: 400ms cpu in 400 samples
 
-               50%  200ms  main.c:1  sort();
-               25%  100ms            <unsampled>
-               25%  100ms  main.c:2  hash();
+                   50%  200ms  main.c:1  sort();
+                   25%  100ms            <unsampled>
+                   25%  100ms  main.c:2  hash();
+
+                600ms sleep:
+                  100%  600ms  main.c:3  nap();
+
+                4.1 kB alloc-bytes:
+                  100%  4.1 kB  main.c:2  hash();
+            "#]],
+        );
+    }
+
+    #[test]
+    fn waiting_on_the_hottest_line_does_not_repeat_it() {
+        check(
+            &["main:1"],
+            |fixture| _ = fixture.wait(0, 600 * MS, "main:1"),
+            expect![[r#"
+            Recorded 1.0s: 100ms cpu in 100 samples
+
+              100%  100ms  main.c:1  main
 
             600ms sleep
-              100%  600ms  main.c:3  nap();
-
-            4.1 kB alloc-bytes
-              100%  4.1 kB  main.c:2  hash();
-        "#]]);
+        "#]],
+        );
     }
 
     #[test]
     fn without_lines_the_hottest_functions_show_and_slight_waiting_does_not() {
         let more = |fixture: &mut Fixture| _ = fixture.wait(0, MS, "app!main sleep");
-        check(&["app!main app!work", "app!main qsort msort"], more, expect![[r#"
+        check(
+            &["app!main app!work", "app!main qsort msort"],
+            more,
+            expect![[r#"
             Recorded 1.0s: 200ms cpu in 200 samples
             warning: app has no line information; to get lines, build it with -g (in Cargo, debug = true)
 
                50%  100ms  libc.so.6  qsort
                50%  100ms  app        work
-        "#]]);
+        "#]],
+        );
     }
 }

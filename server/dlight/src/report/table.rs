@@ -70,6 +70,7 @@ fn push_label(grid: &mut Grid, labels: &[Label], index: usize, rows: &[Row], pat
         _ if !rows.iter().any(|row| matches!(row.cells[index], Cell::Text(_))) => Fit::Figure,
         Role::Plain => Fit::Word,
         Role::Name => Fit::KeepStart,
+        Role::Function => Fit::Function,
         Role::Trail => Fit::KeepEnd,
     };
     let cell = |row: &Row| match (role, &row.cells[index], depth.map(|depth| &row.cells[depth])) {
@@ -77,9 +78,9 @@ fn push_label(grid: &mut Grid, labels: &[Label], index: usize, rows: &[Row], pat
             module.map_or(String::new(), |module| format::file_name(&spelled(&row.cells[module])).to_owned())
         }
         (Role::File, Cell::Text(path), _) => {
-            format!("{}:{}", harmless(paths.of(path)), spelled(&row.cells[index + 1]))
+            format!("{}:{}", paths.of(path), spelled(&row.cells[index + 1]))
         }
-        (Role::Name, name, Some(&Cell::Whole(depth))) => indent(depth) + &spelled(name),
+        (Role::Function, name, Some(&Cell::Whole(depth))) => indent(depth) + &spelled(name),
         (_, cell, _) => spelled(cell),
     };
     let cells: Vec<_> = rows.iter().map(cell).collect();

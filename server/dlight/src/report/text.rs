@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
+use dlight_analysis::format;
 use dlight_experiment::Experiment;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
@@ -25,9 +26,11 @@ pub enum Fit {
     Word,
     KeepStart,
     KeepEnd,
+    /// Loses its type arguments first, and then its outer namespaces. Its indent stays.
+    Function,
 }
 
-/// Shortens the paths that lie below the current folder or a recorded root.
+/// Gives paths from the current folder or a recorded root, and of a long one elsewhere just its end.
 pub struct ShortPaths {
     folders: Vec<String>,
 }
@@ -35,6 +38,8 @@ pub struct ShortPaths {
 const GAP: usize = 2;
 /// No column is cut to less than this.
 const NARROWEST: usize = 16;
+/// A path from no known folder is shown whole up to this length.
+const SHORT_PATH: usize = 32;
 /// For output that no terminal is near.
 const DEFAULT_WIDTH: usize = 160;
 
@@ -69,6 +74,12 @@ pub fn screen_width() -> usize {
 pub fn cut(text: &str, width: usize, fit: Fit) -> Cow<'_, str> {
     if text.width() <= width {
         return text.into();
+    }
+    if fit == Fit::Function {
+        let name = text.trim_start_matches(' ');
+        let indent = &text[..(text.len() - name.len()).min(width / 2)];
+        return format!("{indent}{}", cut(&format::brief_name(name), width - indent.len(), Fit::KeepEnd))
+            .into();
     }
     let mut used = 0;
     let fits = |letter: &char| {
@@ -138,7 +149,11 @@ impl ShortPaths {
         Self { folders: here.into_iter().chain(roots).collect() }
     }
 
-    pub fn of<'a>(&self, path: &'a str) -> &'a str {
-        self.folders.iter().find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/')).unwrap_or(path)
+    pub fn of(&self, path: &str) -> String {
+        let below = self.folders.iter().find_map(|folder| path.strip_prefix(folder)?.strip_prefix('/'));
+        match (below, path.rmatch_indices('/').nth(1)) {
+            (None, Some((slash, _))) if path.len() > SHORT_PATH => format!("…{}", harmless(&path[slash..])),
+            _ => harmless(below.unwrap_or(path)).into_owned(),
+        }
     }
 }

@@ -10,7 +10,7 @@ use super::sheet::{Cell, Role, Row, Sheet, labels};
 use super::{Report, warn};
 
 const FUNCTION: [(&str, Role); 4] =
-    [("function", Role::Name), ("module", Role::Module), ("file", Role::File), ("line", Role::FileLine)];
+    [("function", Role::Function), ("module", Role::Module), ("file", Role::File), ("line", Role::FileLine)];
 
 /// A table's tree leaves out the branches under this share.
 const LEAST_BRANCH: f64 = 0.005;
@@ -38,7 +38,7 @@ pub fn lines(report: Report) -> anyhow::Result<Sheet> {
             total: cost.total.into(),
         }
     });
-    let labels = labels(&[("file", Role::File), ("line", Role::FileLine), ("function", Role::Name)]);
+    let labels = labels(&[("file", Role::File), ("line", Role::FileLine), ("function", Role::Function)]);
     Ok(Columns::new(report, labels, Costs::Flat)?.ranked(report, None, rows))
 }
 
@@ -47,7 +47,7 @@ pub fn calls(report: Report) -> anyhow::Result<Sheet> {
     let Report { args, experiment, profile } = report;
     let name = args.function.as_deref().context("say whose calls to show, with --function NAME")?;
     let functions = find_functions(report, name)?;
-    let mut columns = vec![("function", Role::Name)];
+    let mut columns = vec![("function", Role::Function)];
     if args.format == Format::Table {
         columns.extend([("called at", Role::File), ("line", Role::FileLine)]);
     }
