@@ -1,7 +1,7 @@
 //! A small editor: starts the server, answers its requests, and keeps all that it said.
 
 use std::collections::HashMap;
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver};
@@ -256,7 +256,7 @@ fn range(from: [u32; 2], to: [u32; 2]) -> Value {
     json!({ "start": { "line": from[0], "character": from[1] }, "end": { "line": to[0], "character": to[1] } })
 }
 
-fn read(stream: &mut (impl BufRead + Read)) -> Option<Value> {
+fn read(stream: &mut impl BufRead) -> Option<Value> {
     let mut header = String::new();
     stream.read_line(&mut header).ok().filter(|&size| size > 0)?;
     let size = header.trim().strip_prefix("Content-Length: ").expect("only the protocol is on stdout");

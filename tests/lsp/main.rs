@@ -5,6 +5,7 @@ mod fixture;
 
 mod experiments;
 mod lifecycle;
+mod recording;
 mod showing;
 mod sources;
 mod starting;

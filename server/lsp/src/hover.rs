@@ -1,5 +1,6 @@
 //! Words a hover. Lists rather than tables, which Helix shows raw; names stay text whatever they hold.
 
+use dlight_analysis::format::brief_name;
 use dlight_workbench::{Details, Edge, Edges, Figure, Place};
 use lsp_types::{MarkupContent, MarkupKind};
 
@@ -77,7 +78,8 @@ impl Page<'_> {
 
     /// Nothing inside a code span is markup, so it needs no backslashes, which some editors show.
     fn code(&self, name: &str) -> String {
-        let name = shortened(name, NAME_LIMIT);
+        let name =
+            if name.len() > NAME_LIMIT { shortened(&brief_name(name), NAME_LIMIT) } else { one_line(name) };
         match name.split(|letter| letter != '`').map(str::len).max().unwrap_or(0) {
             _ if !self.markdown => name,
             0 if !name.is_empty() => format!("`{name}`"),
