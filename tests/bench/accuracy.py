@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,17 +51,20 @@ def perf_lines(session: Session, target: Command) -> Counter[str]:
 def top_lines(session: Session, theirs: Counter[str], samples: int) -> Iterator[Check]:
     """Shares of user time agree within four standard errors.
 
-    perf leaves code on line 0 of a file, where dlight gives it to a nearby line. A line may therefore
-    have that much more with dlight.
+    perf leaves code on line 0 of a file, where dlight gives it to a nearby line. Between them, the
+    file's lines may therefore have that much more with dlight.
     """
     ours: Counter[str] = Counter()
     for row in session.report("lines", "--mode", "expert"):
         ours[f"{Path(row['file'] or '').name}:{row['line']}"] += row["user-cpu.self"]
     total = session.total("user-cpu")
     lines = [line for line, _ in theirs.most_common() if re.search(r":[1-9]\d*$", line)]
+    claimed: defaultdict[str, float] = defaultdict(float)
     for line in lines[:TOP_LINES]:
         our_share, their_share = ours[line] / total, theirs[line] / theirs.total()
-        unplaced = theirs[line.rsplit(":", 1)[0] + ":0"] / theirs.total()
+        file = line.rsplit(":", 1)[0]
+        unplaced = max(0, theirs[f"{file}:0"] / theirs.total() - claimed[file])
+        claimed[file] += max(0, our_share - their_share)
         mean = (our_share + their_share) / 2
         error = 4 * math.sqrt(mean * (1 - mean) * (1 / samples + 1 / theirs.total()))
         seen = (

@@ -19,7 +19,7 @@ Command = Sequence[str | int | Path]
 EXPERIMENT = "run.dlight"
 PERF_DATA = "perf.data"
 # heaptrack can grow without bound.
-HEAPTRACK: Command = ["prlimit", f"--as={8 << 30}", "heaptrack", "-o", "heap"]
+HEAPTRACK: Command = ["prlimit", f"--as={4 << 30}", "heaptrack", "-o", "heap"]
 
 
 class BenchError(Exception):

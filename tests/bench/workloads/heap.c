@@ -34,7 +34,8 @@ int main(int argc, char **argv) {
     for (long count = atol(argv[1]); count > 0; count--) {
         random = random * 1664525 + 1013904223;
         free(live[count % LIVE]);
-        live[count % LIVE] = descend((random >> 20) % paths, DEPTH, 16 + (random >> 12) % 256);
+        // Few sizes: heaptrack 1.4 runs out of memory on some 100,000 pairs of stack and size.
+        live[count % LIVE] = descend((random >> 20) % paths, DEPTH, 16 << (random >> 16) % 4);
     }
     return 0;
 }
