@@ -62,7 +62,10 @@ static void *churn(void *index) {
     return NULL;
 }
 
-static void *leak(void *unused) { return MAKES(1000, LEAKED, malloc(1000)); }
+static void *leak(void *unused) {
+    keep(MAKES(1000, LEAKED, malloc(1000)));
+    return NULL;
+}
 
 int main(void) {
     every_entry();

@@ -16,7 +16,7 @@ static void print_surroundings(void) {
     for (int signal = 1; signal < NSIG; signal++) {
         struct sigaction action;
         if (sigaction(signal, NULL, &action) != 0) continue;
-        const char *how = action.sa_handler == SIG_DFL ? "default" : action.sa_handler == SIG_IGN ? "ignored" : "caught";
+        const char *how = action.sa_handler == SIG_IGN ? "ignored" : action.sa_handler ? "caught" : "default";
         printf("signal %d %s %d %d\n", signal, how, sigismember(&mask, signal), sigismember(&pending, signal));
     }
     stack_t alternate;

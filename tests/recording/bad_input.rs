@@ -32,7 +32,13 @@ fn an_output_that_cannot_be_written_or_is_not_an_experiment_stops_the_recording_
     sandbox.set_mode("data", 0o555);
     sandbox.write("thesis.txt", "years of work");
     for output in ["data/out.dlight", "thesis.txt/out.dlight", "thesis.txt", "home"] {
-        assert_refused(&sandbox, &format!("./dlight record -o {output} -- {LEAVE_A_TRACE}"), 125, &[output]);
+        let obstacle = output.trim_end_matches("/out.dlight");
+        assert_refused(
+            &sandbox,
+            &format!("./dlight record -o {output} -- {LEAVE_A_TRACE}"),
+            125,
+            &[obstacle],
+        );
     }
     assert_eq!(sandbox.read("thesis.txt"), "years of work");
 }
