@@ -32,7 +32,7 @@ pub(crate) struct Step {
 pub(crate) struct Folding {
     steps: Vec<Step>,
     locations: Vec<Folded>,
-    /// The patterns that hide nothing, for people.
+    /// The patterns and roots that match nothing, for people.
     pub notes: Vec<String>,
     hidden_row: u32,
     stackless_row: u32,
@@ -92,6 +92,12 @@ impl Folding {
             folding.locations.push(Folded { passes, physical, is_named_row: class == Class::NamedRow });
         }
         folding.notes = hiding.notes();
+        if !options.roots.is_empty() && ownership.is_some_and(|ownership| !ownership.has_sources()) {
+            let roots = options.roots.join(" or ");
+            folding
+                .notes
+                .push(format!("no source is below {roots}, so the main program counts as your code"));
+        }
         folding
     }
 

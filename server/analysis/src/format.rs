@@ -87,6 +87,32 @@ pub fn command(words: &[String]) -> String {
     quoted.collect::<Vec<_>>().join(" ")
 }
 
+/// Spells out what would move a cursor, change colours or reorder a line, unless `keep` accepts it.
+pub fn escaped(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
+    let acts = |letter: char| {
+        (letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
+            && !keep(letter)
+    };
+    if !text.contains(acts) {
+        return text.into();
+    }
+    let mut safe = String::new();
+    for letter in text.chars() {
+        if acts(letter) { safe.extend(letter.escape_default()) } else { safe.push(letter) }
+    }
+    safe.into()
+}
+
+/// Text that neither a spreadsheet nor a terminal acts on. Tabs and newlines stay, to be quoted.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    let escaped = escaped(text, |letter| matches!(letter, '\t' | '\n'));
+    if escaped.trim_start().starts_with(['=', '+', '-', '@']) {
+        format!("'{escaped}").into()
+    } else {
+        escaped
+    }
+}
+
 /// Whether a `<` after this start of a name opens type arguments, and is neither an operator nor the
 /// start of a Rust type.
 fn takes_arguments(start: &str) -> bool {

@@ -40,6 +40,10 @@ impl Ownership {
         ownership
     }
 
+    pub fn has_sources(&self) -> bool {
+        self.files.contains(&Origin::User)
+    }
+
     /// `frame` is `None` for a location that is not resolved.
     pub fn is_users(&self, experiment: &Experiment, location: &Location, frame: Option<Frame>) -> bool {
         let in_program = self.programs[location.module.index()];

@@ -122,6 +122,7 @@ fn flags_choose_the_rows_and_columns() {
         "tree --focus compare --from 0.5 --to 0.6 --hide-module libc*",
         "source --limit 1",
         "threads --process 7",
+        "lines --root /elsewhere --limit 1",
         "events --sort duration --limit 2",
     ];
     expect_file!["report/flags.txt"].assert_eq(&Workspace::usual().transcript(&commands));
@@ -189,6 +190,30 @@ fn json_has_exact_values_and_whole_paths() {
           }
         }
     "#]]);
+}
+
+#[test]
+fn a_table_shows_a_deep_recursion_as_one_branch_and_json_has_every_turn() {
+    let workspace = Workspace::with(|fixture| {
+        fixture.sample(0, &format!("main:11 {} leaf:31", "descend:21 ".repeat(10_000)), 3).sample(
+            1,
+            "main:12 other:41",
+            1,
+        );
+    });
+    workspace.check(
+        &["tree"],
+        expect![[r#"
+        $ tree
+         cpu.self  cpu.total  function           location
+        4ns  100%  4ns  100%  <Total>
+                   4ns  100%  main               main.c:10
+                   3ns   75%    descend ×10,000  main.c:20
+        3ns   75%  3ns   75%      leaf           main.c:30
+        1ns   25%  1ns   25%    other            main.c:40
+    "#]],
+    );
+    assert_eq!(workspace.json("tree")[10_002]["depth"], 10_002);
 }
 
 #[test]

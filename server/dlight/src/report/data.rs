@@ -1,12 +1,11 @@
 //! Writes a sheet for programs and spreadsheets: exact values, whole paths, one row at a time.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
 
+use dlight_analysis::format::inert;
 use serde_json::Value;
 
 use super::sheet::{Cell, CostColumn, Row, Sheet};
-use super::text;
 
 pub fn write_json(sheet: Sheet, out: &mut impl Write) -> io::Result<()> {
     let keys: Vec<_> = keys(&sheet).map(|key| Value::from(key).to_string()).collect();
@@ -63,14 +62,4 @@ fn values(mut row: Row, costs: &[CostColumn]) -> Vec<Value> {
         Cell::Flag(flag) => flag.into(),
     });
     cells.chain(costs.iter().map(|column| row.cost(column).into())).collect()
-}
-
-/// Text that neither a spreadsheet nor a terminal acts on. Tabs and newlines stay, and get quoted.
-fn inert(text: &str) -> Cow<'_, str> {
-    let escaped = text::escaped(text, |letter| matches!(letter, '\t' | '\n'));
-    if escaped.trim_start().starts_with(['=', '+', '-', '@']) {
-        format!("'{escaped}").into()
-    } else {
-        escaped
-    }
 }

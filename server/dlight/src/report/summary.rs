@@ -9,10 +9,14 @@ use dlight_experiment::{Experiment, Shape, Unit};
 
 use super::overview::write_warnings;
 use super::source::text_of;
-use super::text::{Fit, Grid, ShortPaths, harmless, screen_width};
+use super::text::{Fit, Grid, ShortPaths, harmless, screen_height, screen_width};
 
 /// Rows for the first instrument, and for each further one.
 const ROWS: (usize, usize) = (10, 3);
+/// The same for a terminal under [`LOW_SCREEN`] lines high, such as an editor's panel, where the hottest
+/// line must not scroll away.
+const FEW_ROWS: (usize, usize) = (4, 1);
+const LOW_SCREEN: usize = 24;
 /// Rows under this share are left out.
 const LEAST_SHARE: f64 = 0.005;
 /// Waiting is worth a mention from this share of the run's duration, and from this many nanoseconds.
@@ -33,6 +37,8 @@ pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> 
     )?;
     write_warnings(&overview, out)?;
 
+    let (first, further) =
+        if screen_height().is_some_and(|height| height < LOW_SCREEN) { FEW_ROWS } else { ROWS };
     let mut shown = vec![];
     for kind in &experiment.kinds {
         let mut metrics: Vec<_> =
@@ -64,7 +70,7 @@ pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> 
             if metric != 0 {
                 writeln!(out, "{}:", amount(&profile, metric))?;
             }
-            let rows = hottest(&profile, metric, if shown.is_empty() { ROWS.0 } else { ROWS.1 });
+            let rows = hottest(&profile, metric, if shown.is_empty() { first } else { further });
             write_rows(experiment, &profile, metric, &rows, out)?;
         }
         shown.extend(metrics);

@@ -45,29 +45,18 @@ const DEFAULT_WIDTH: usize = 160;
 
 /// Spells out what would move the cursor, change colours or reorder a line.
 pub fn harmless(text: &str) -> Cow<'_, str> {
-    escaped(text, |_| false)
-}
-
-/// As [`harmless`], but for the characters that `keep` accepts.
-pub fn escaped(text: &str, keep: impl Fn(char) -> bool) -> Cow<'_, str> {
-    let acts = |letter: char| {
-        (letter.is_control() || matches!(letter, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}'))
-            && !keep(letter)
-    };
-    if !text.contains(acts) {
-        return text.into();
-    }
-    let mut safe = String::new();
-    for letter in text.chars() {
-        if acts(letter) { safe.extend(letter.escape_default()) } else { safe.push(letter) }
-    }
-    safe.into()
+    format::escaped(text, |_| false)
 }
 
 pub fn screen_width() -> usize {
     let asked =
         std::env::var("COLUMNS").ok().and_then(|columns| columns.parse().ok()).filter(|&width| width > 0);
     asked.or_else(|| terminal_size::terminal_size().map(|(width, _)| width.0.into())).unwrap_or(DEFAULT_WIDTH)
+}
+
+/// `None` where there is no terminal.
+pub fn screen_height() -> Option<usize> {
+    terminal_size::terminal_size().map(|(_, height)| height.0.into())
 }
 
 /// At most `width` wide, with an ellipsis for what is missing.

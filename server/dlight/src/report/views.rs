@@ -102,13 +102,13 @@ pub fn tree(report: Report) -> anyhow::Result<Sheet> {
             order.by_cost(|column| (column.pick(&a.own, &a.total), column.pick(&b.own, &b.total)))
         })
     };
-    let branches = profile.tree(compare, keep).take(args.row_limit(TREE_ROWS)).map(|branch| {
-        let row = Row {
-            cells: function_cells(experiment, branch.symbol),
-            own: branch.own.into(),
-            total: branch.total.into(),
-        };
-        (row, branch.depth)
+    let branches = fold_recursion(profile.tree(compare, keep), args.is_abridged().then_some(lead));
+    let branches = branches.take(args.row_limit(TREE_ROWS)).map(|(branch, turns)| {
+        let mut cells = function_cells(experiment, branch.symbol);
+        if turns > 1 {
+            cells[0] = Cell::Text(format!("{} ×{}", branch.symbol.name, format::count(turns)).into());
+        }
+        (Row { cells, own: branch.own.into(), total: branch.total.into() }, branch.depth)
     });
     let rows = [(total_row(total), 0)].into_iter().chain(branches).map(|(mut row, depth)| {
         row.cells.push(Cell::Whole(depth as u64));
@@ -175,6 +175,28 @@ pub fn groups(report: Report) -> anyhow::Result<Sheet> {
     let rows = groups.into_iter().map(|group| whole(vec![group.key.into()], group.total));
     Ok(Columns::among(report, labels(&[(by, Role::Trail)]), Costs::Wholes, metrics)?
         .ranked(report, None, rows))
+}
+
+/// Given a metric, makes one branch of a function that passes all its cost to itself, and counts the turns.
+fn fold_recursion<'a>(
+    branches: impl Iterator<Item = Branch<'a>>,
+    metric: Option<usize>,
+) -> impl Iterator<Item = (Branch<'a>, u64)> {
+    let mut branches = branches.peekable();
+    // For each branch on the way down, the depth of its last turn.
+    let mut path: Vec<usize> = vec![];
+    std::iter::from_fn(move || {
+        let (mut branch, mut turns) = (branches.next()?, 1);
+        path.truncate(path.partition_point(|&depth| depth < branch.depth));
+        while let Some(inner) = branches.next_if(|next| {
+            (next.function, next.depth) == (branch.function, branch.depth + 1)
+                && metric.is_some_and(|metric| next.total[metric] == branch.total[metric])
+        }) {
+            (branch, turns) = (Branch { total: branch.total, ..inner }, turns + 1);
+        }
+        path.push(branch.depth);
+        Some((Branch { depth: path.len(), ..branch }, turns))
+    })
 }
 
 fn whole(cells: Vec<Cell>, total: Vec<i64>) -> Row {
