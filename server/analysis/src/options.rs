@@ -31,6 +31,8 @@ pub struct Filter {
     pub threads: Vec<String>,
     /// Process ids or names.
     pub processes: Vec<String>,
+    /// MPI or Slurm ranks.
+    pub ranks: Vec<u32>,
     /// Since the start of each run.
     pub from: Option<Time>,
     pub to: Option<Time>,
@@ -73,6 +75,7 @@ impl Filter {
     pub fn narrows(&self) -> bool {
         !self.threads.is_empty()
             || !self.processes.is_empty()
+            || !self.ranks.is_empty()
             || self.has_time_range()
             || self.snapshot.is_some()
             || self.focus.is_some()
@@ -85,9 +88,19 @@ impl Filter {
     }
 
     pub(crate) fn picks_same_events(&self, other: &Self) -> bool {
-        let Self { threads, processes, from, to, snapshot, focus, hide_waiting, hide: _, hide_modules: _ } =
-            self;
-        (threads, processes, focus) == (&other.threads, &other.processes, &other.focus)
+        let Self {
+            threads,
+            processes,
+            ranks,
+            from,
+            to,
+            snapshot,
+            focus,
+            hide_waiting,
+            hide: _,
+            hide_modules: _,
+        } = self;
+        (threads, processes, ranks, focus) == (&other.threads, &other.processes, &other.ranks, &other.focus)
             && (*from, *to, *snapshot, *hide_waiting)
                 == (other.from, other.to, other.snapshot, other.hide_waiting)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use dlight_experiment::{Exit, Experiment, Tail, Time, Unit};
+use dlight_experiment::{Exit, Experiment, Marked, Tail, Time, Unit};
 
 use crate::{FunctionCost, Profile, format};
 
@@ -23,6 +23,8 @@ pub struct Overview {
     /// Empty under a filter, whose totals the system knows nothing of.
     pub accounts: Vec<Account>,
     pub warnings: Vec<String>,
+    /// The named marks, run by run, each with its time in its run.
+    pub marks: Vec<(Time, String)>,
 }
 
 /// A recorded total beside the system's own.
@@ -46,6 +48,13 @@ impl Overview {
             complete: experiment.is_complete() && tails.iter().all(|tail| *tail == Tail::Clean),
             accounts: accounts(experiment, profile),
             warnings: vec![],
+            marks: runs()
+                .flat_map(|run| &run.marks)
+                .filter_map(|mark| match &mark.what {
+                    Marked::Named(name) => Some((mark.time, name.clone())),
+                    _ => None,
+                })
+                .collect(),
         };
         let warnings = (Self::gaps(experiment, tails).into_iter())
             .chain(runs().filter_map(|run| death(run.end.as_ref()?.exit)))

@@ -33,6 +33,9 @@ impl Window {
     pub const ALL: Self = Self { start: 0, end: Time::MAX };
 
     pub fn of(run: &RunState, filter: &Filter) -> Self {
+        if !filter.ranks.is_empty() && !run.run.rank.is_some_and(|rank| filter.ranks.contains(&rank)) {
+            return Self::default();
+        }
         let mut window = Self { start: filter.from.unwrap_or(0), end: filter.to.unwrap_or(Time::MAX) };
         if let Some(number) = filter.snapshot {
             let bounds = [0].into_iter().chain(snapshots(run)).chain([Time::MAX]).collect::<Vec<_>>();
@@ -154,6 +157,11 @@ impl Selection {
             }
         }
 
+        for &rank in &filter.ranks {
+            if !experiment.runs.iter().any(|run| run.run.rank == Some(rank)) {
+                self.notes.push(format!("no run has the rank {rank}"));
+            }
+        }
         let last = experiment.runs.iter().map(|run| snapshots(run).count() + 1).max().unwrap_or(1);
         if let Some(number) = filter.snapshot.filter(|number| !(1..=last).contains(number)) {
             self.notes.push(format!("there is no snapshot {number}; the last is {last}"));

@@ -9,7 +9,7 @@ use std::io::{BufRead, BufReader};
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use dlight_experiment::{Exit, Source, Writer};
+use dlight_experiment::{Exit, Mark, Marked, Record, Run, Source, Writer};
 use expect_test::{Expect, expect, expect_file};
 use fixture::{Fixture, MS};
 use serde_json::{Value, json};
@@ -187,7 +187,8 @@ fn json_has_exact_values_and_whole_paths() {
           },
           "accounts": {
             "cpu": 1000000000
-          }
+          },
+          "marks": []
         }
     "#]]);
 }
@@ -223,6 +224,37 @@ fn several_files_are_summed() {
     let overview = workspace.json("overview .dlight/app.1.dlight copy.dlight");
     assert_eq!((&overview["metrics"]["cpu"], &overview["runs"]), (&json!(2000 * MS), &json!(2)));
     assert_eq!((&overview["complete"], &overview["warnings"]), (&json!(true), &json!([])));
+}
+
+#[test]
+fn ranks_get_a_column_and_a_filter_and_marks_show_in_the_overview() {
+    let workspace = Workspace::with(|fixture| {
+        let what = Marked::Named("solver\nstarts".to_owned());
+        fixture.sample(0, "main:11", 1);
+        fixture.builder.note(Record::Mark(fixture.run, Mark { time: 1500 * MS, what }));
+        for rank in [0, 1] {
+            fixture.end(MS, Exit::Code(0), 0);
+            fixture.run = fixture.builder.run(Run { rank: Some(rank), ..Run::default() });
+            fixture.process(200, "app").thread(200, "main").sample(0, "main:11", 2 << rank);
+        }
+    });
+    workspace.check(
+        &["processes", "threads --rank 1 --rank 7"],
+        expect![[r#"
+        $ processes
+              cpu  rank  pid  name
+        4ns   57%     1  200  app
+        2ns   29%     0  200  app
+        1ns   14%        100  app
+
+        $ threads --rank 1 --rank 7
+        ! dlight: no run has the rank 7
+              cpu  rank  pid  tid  name
+        4ns  100%     1  200  200  main
+    "#]],
+    );
+    assert_eq!(workspace.json("overview")["marks"], json!([{ "time": 1500 * MS, "name": "solver\nstarts" }]));
+    assert!(workspace.transcript(&["overview"]).contains("mark         1.500s  solver\\nstarts\n"));
 }
 
 #[test]

@@ -52,6 +52,9 @@ struct FilterArgs {
     /// Only the processes with this id or name; repeatable
     #[arg(long, value_name = "P")]
     process: Vec<String>,
+    /// Only the runs with this MPI or Slurm rank; repeatable
+    #[arg(long, value_name = "N")]
+    rank: Vec<u32>,
     /// Only from this many seconds into the run
     #[arg(long, value_name = "S", value_parser = seconds, allow_negative_numbers = true)]
     from: Option<Time>,
@@ -137,7 +140,7 @@ impl Args {
     }
 
     pub(super) fn options(&self) -> anyhow::Result<Options> {
-        let FilterArgs { thread, process, from, to, snapshot, focus, hide, hide_module, hide_waiting } =
+        let FilterArgs { thread, process, rank, from, to, snapshot, focus, hide, hide_module, hide_waiting } =
             &self.filter;
         Ok(Options {
             mode: match self.mode {
@@ -149,6 +152,7 @@ impl Args {
             filter: Filter {
                 threads: thread.clone(),
                 processes: process.clone(),
+                ranks: rank.clone(),
                 from: *from,
                 to: *to,
                 snapshot: *snapshot,

@@ -7,6 +7,7 @@ use dlight_experiment::{Exit, Tail, Unit};
 use serde_json::{Map, Value, json};
 
 use super::arguments::Format;
+use super::columns::SCREENFUL;
 use super::text::{Fit, Grid, harmless, screen_width};
 use super::{Report, data};
 
@@ -44,6 +45,7 @@ fn object(report: Report, metrics: &[usize], overview: &Overview) -> Map<String,
         ("runs", json!(overview.runs)),
         ("samples", by_name(&|metric| profile.samples(metric).map(Value::from))),
         ("accounts", by_name(&|metric| overview.account(metric).map(Value::from))),
+        ("marks", overview.marks.iter().map(|(time, name)| json!({ "time": time, "name": name })).collect()),
     ];
     entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
 }
@@ -55,7 +57,9 @@ fn flattened((key, value): (String, Value)) -> Vec<(Value, Value)> {
             entries.into_iter().map(|(name, value)| (json!(format!("{key}.{name}")), value)).collect()
         }
         Value::Array(items) => {
-            vec![(json!(key), json!(items.iter().filter_map(Value::as_str).collect::<Vec<_>>().join("\n")))]
+            let lines =
+                items.iter().map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned));
+            vec![(json!(key), json!(lines.collect::<Vec<_>>().join("\n")))]
         }
         value => vec![(json!(key), value)],
     }
@@ -79,6 +83,19 @@ fn write_table(
     ];
     if let Some(Exit::Code(code)) = experiment.runs.last().and_then(|run| Some(run.end.as_ref()?.exit)) {
         facts.insert(2, ("exit status", code.to_string()));
+    }
+    let limit = report.args.row_limit(SCREENFUL);
+    for (time, name) in overview.marks.iter().take(limit) {
+        facts.push(("mark", format!("{:.3}s  {}", *time as f64 / 1e9, harmless(name))));
+    }
+    if overview.marks.len() > limit {
+        facts.push((
+            "",
+            format!(
+                "({}; --limit 0 shows all)",
+                format::counted((overview.marks.len() - limit) as u64, "more mark")
+            ),
+        ));
     }
     facts.iter().try_for_each(|(name, value)| writeln!(out, "{name:<11}  {value}"))?;
 

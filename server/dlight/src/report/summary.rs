@@ -5,14 +5,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 
 use dlight_analysis::{LineCost, Options, Overview, Profile, format};
-use dlight_experiment::{Experiment, Shape, Unit};
+use dlight_experiment::{Experiment, Kind, Shape, Time, Unit};
 
 use super::overview::write_warnings;
 use super::source::text_of;
 use super::text::{Fit, Grid, ShortPaths, harmless, screen_height, screen_width};
 
 /// Rows for the first instrument, and for each further one.
-const ROWS: (usize, usize) = (10, 3);
+const ROWS: (usize, usize) = (5, 3);
 /// The same for a terminal under [`LOW_SCREEN`] lines high, such as an editor's panel, where the hottest
 /// line must not scroll away.
 const FEW_ROWS: (usize, usize) = (4, 1);
@@ -41,41 +41,34 @@ pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> 
         if screen_height().is_some_and(|height| height < LOW_SCREEN) { FEW_ROWS } else { ROWS };
     let mut shown = vec![];
     for kind in &experiment.kinds {
-        let mut metrics: Vec<_> =
-            kind.metrics.iter().filter_map(|metric| profile.metric(&metric.name)).collect();
-        let total = |metric: usize| profile.total()[metric];
-        let mut telling = metrics.iter().copied().find(|&metric| total(metric) > 0);
-        if kind.sampled && kind.shape == Shape::Interval && metrics.len() > 1 && metrics[0] != 0 {
-            // The first metric of sampled waiting holds running too, and waiting for a CPU falls on the
-            // lines that use one. Neither would add to the rows above.
-            let least = ((overview.duration as f64 * LEAST_WAITING.0) as i64).max(LEAST_WAITING.1);
-            metrics = metrics.into_iter().skip(1).filter(|&metric| total(metric) >= least).collect();
-            metrics.sort_by_key(|&metric| Reverse(total(metric)));
-            let above: Vec<_> = hottest(&profile, 0, ROWS.1);
-            telling = metrics
-                .iter()
-                .copied()
-                .find(|&metric| hottest(&profile, metric, 1).iter().any(|row| !above.contains(row)));
-        } else {
-            metrics = telling.into_iter().collect();
-        }
-        if metrics.iter().all(|metric| shown.contains(metric)) {
+        let Some(metric) =
+            telling_metric(&profile, kind, overview.duration).filter(|metric| !shown.contains(metric))
+        else {
             continue;
-        }
+        };
         writeln!(out)?;
-        for &metric in metrics.iter().filter(|&&metric| metric != 0 && Some(metric) != telling) {
-            writeln!(out, "{}", amount(&profile, metric))?;
+        if metric != 0 {
+            writeln!(out, "{}:", amount(&profile, metric))?;
         }
-        if let Some(metric) = telling {
-            if metric != 0 {
-                writeln!(out, "{}:", amount(&profile, metric))?;
-            }
-            let rows = hottest(&profile, metric, if shown.is_empty() { first } else { further });
-            write_rows(experiment, &profile, metric, &rows, out)?;
-        }
-        shown.extend(metrics);
+        let rows = hottest(&profile, metric, if shown.is_empty() { first } else { further });
+        write_rows(experiment, &profile, metric, &rows, out)?;
+        shown.push(metric);
     }
     Ok(())
+}
+
+/// The kind's first metric that has cost. Of sampled waiting it is the costliest that would not repeat the
+/// rows above: the first holds running too, and waiting for a CPU falls on the lines that use one.
+fn telling_metric(profile: &Profile, kind: &Kind, duration: Time) -> Option<usize> {
+    let metrics: Vec<_> = kind.metrics.iter().filter_map(|metric| profile.metric(&metric.name)).collect();
+    let total = |metric: &usize| profile.total()[*metric];
+    if !(kind.sampled && kind.shape == Shape::Interval && metrics.len() > 1 && metrics[0] != 0) {
+        return metrics.into_iter().find(|metric| total(metric) > 0);
+    }
+    let least = ((duration as f64 * LEAST_WAITING.0) as i64).max(LEAST_WAITING.1);
+    let above = hottest(profile, 0, ROWS.0);
+    let is_news = |&metric: &usize| hottest(profile, metric, 1).iter().any(|row| !above.contains(row));
+    metrics.into_iter().skip(1).filter(|metric| total(metric) >= least).filter(is_news).max_by_key(total)
 }
 
 /// `1.2s cpu`.
@@ -177,12 +170,10 @@ mod tests {
             &["main:1"],
             |fixture| _ = fixture.wait(0, 600 * MS, "main:1"),
             expect![[r#"
-            Recorded 1.0s: 100ms cpu in 100 samples
+                Recorded 1.0s: 100ms cpu in 100 samples
 
-              100%  100ms  main.c:1  main
-
-            600ms sleep
-        "#]],
+                  100%  100ms  main.c:1  main
+            "#]],
         );
     }
 

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, bail};
 use dlight_analysis::{Branch, Subject, Symbol, SymbolId, format};
-use dlight_experiment::{Experiment, Line};
+use dlight_experiment::{Experiment, Line, RunId};
 
 use super::arguments::{Format, Mode, View};
 use super::columns::{Columns, Costs, choices};
@@ -139,19 +139,17 @@ pub fn threads(report: Report) -> anyhow::Result<Sheet> {
         let thread = &experiment.threads[group.key];
         let process = &experiment.processes[thread.process];
         let name = if thread.name.is_empty() { &process.name } else { &thread.name };
-        whole(vec![process.pid.into(), thread.tid.into(), name.as_str().into()], group.total)
+        (process.run, whole(vec![process.pid.into(), thread.tid.into(), name.as_str().into()], group.total))
     });
-    let labels = labels(&[("pid", Role::Plain), ("tid", Role::Plain), ("name", Role::Name)]);
-    Ok(Columns::new(report, labels, Costs::Wholes)?.ranked(report, None, rows))
+    with_ranks(report, &[("pid", Role::Plain), ("tid", Role::Plain), ("name", Role::Name)], rows)
 }
 
 pub fn processes(report: Report) -> anyhow::Result<Sheet> {
     let rows = report.profile.processes(report.experiment).into_iter().map(|group| {
         let process = &report.experiment.processes[group.key];
-        whole(vec![process.pid.into(), process.name.as_str().into()], group.total)
+        (process.run, whole(vec![process.pid.into(), process.name.as_str().into()], group.total))
     });
-    let labels = labels(&[("pid", Role::Plain), ("name", Role::Name)]);
-    Ok(Columns::new(report, labels, Costs::Wholes)?.ranked(report, None, rows))
+    with_ranks(report, &[("pid", Role::Plain), ("name", Role::Name)], rows)
 }
 
 pub fn groups(report: Report) -> anyhow::Result<Sheet> {
@@ -197,6 +195,24 @@ fn fold_recursion<'a>(
         path.push(branch.depth);
         Some((Branch { depth: path.len(), ..branch }, turns))
     })
+}
+
+/// Puts a `rank` column first, if any run has one.
+fn with_ranks<'a>(
+    report: Report,
+    columns: &[(&str, Role)],
+    rows: impl Iterator<Item = (RunId, Row<'a>)>,
+) -> anyhow::Result<Sheet<'a>> {
+    let runs = &report.experiment.runs;
+    let rank = runs.iter().any(|run| run.run.rank.is_some()).then_some(("rank", Role::Plain));
+    let rows = rows.map(|(run, mut row)| {
+        if rank.is_some() {
+            row.cells.insert(0, runs[run].run.rank.map_or(Cell::Empty, Cell::from));
+        }
+        row
+    });
+    let labels = labels(&[rank.as_slice(), columns].concat());
+    Ok(Columns::new(report, labels, Costs::Wholes)?.ranked(report, None, rows))
 }
 
 fn whole(cells: Vec<Cell>, total: Vec<i64>) -> Row {
