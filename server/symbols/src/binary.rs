@@ -7,6 +7,7 @@ use crate::companions::Folders;
 use crate::dwarf::Dwarf;
 use crate::elf::{Elf, OpenError};
 use crate::frame::Frame;
+use crate::go::{self, GoFrame};
 use crate::mapping;
 use crate::names::Names;
 
@@ -16,6 +17,7 @@ pub struct Binary {
     names: Names,
     /// `None` until an address asks for it.
     dwarf: Option<Option<Dwarf>>,
+    go_known: go::Known,
 }
 
 impl Binary {
@@ -52,6 +54,16 @@ impl Binary {
         symbol.map(|(name, start)| (name, address - start))
     }
 
+    /// The name and start of the physical function at a link-time address, with or without a symbol.
+    pub fn function_at(&mut self, address: u64) -> Option<(String, u64)> {
+        self.names.function(address).filter(|_| !self.names.is_overwritten())
+    }
+
+    /// `None` outside Go's code.
+    pub fn go_frame(&self, address: u64) -> Option<GoFrame> {
+        self.names.go_tables()?.frame_at(address)
+    }
+
     /// The frames at a link-time address inside an instruction, from the physical function to the
     /// innermost inlined one. Empty if nothing is known.
     pub fn resolve(&mut self, address: u64) -> Vec<Frame> {
@@ -62,11 +74,11 @@ impl Binary {
 
     /// Whether any of its code has line numbers.
     pub fn has_lines(&mut self) -> bool {
-        Dwarf::is_in(self.names.debug_file())
+        self.names.go_tables().is_some() || Dwarf::is_in(self.names.debug_file())
     }
 
     fn new(elf: Elf) -> Self {
-        Self { names: Names::new(elf), dwarf: None }
+        Self { names: Names::new(elf), dwarf: None, go_known: go::Known::default() }
     }
 
     fn frames(&mut self, address: u64) -> Option<Vec<Frame>> {
@@ -75,6 +87,7 @@ impl Binary {
         names
             .stub(address)
             .map(bare)
+            .or_else(|| self.go_known.frames(names.go_tables()?, &names.elf, address))
             .or_else(|| self.dwarf.get_or_insert_with(|| Dwarf::load(names)).as_mut()?.frames(address, names))
             .or_else(|| names.function(address).map(|(name, _)| bare(name)))
     }

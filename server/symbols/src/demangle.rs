@@ -28,7 +28,7 @@ fn is_rust(symbol: &str) -> bool {
     symbol.starts_with("_R") || symbol.as_bytes()[symbol.len().saturating_sub(HASH)..].starts_with(b"17h")
 }
 
-fn without_clone_suffixes(mut symbol: &str) -> &str {
+pub fn without_clone_suffixes(mut symbol: &str) -> &str {
     const CLONES: [&str; 9] =
         ["cold", "constprop", "isra", "part", "lto_priv", "localalias", "llvm", "specialized", "__uniq"];
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());

@@ -8,9 +8,11 @@ use std::sync::Arc;
 use std::time::SystemTime;
 
 use memmap2::MmapMut;
+use object::read::elf::{Rela, SectionHeader};
 use object::{CompressedFileRange, CompressionFormat, Object, ObjectSection, SectionFlags};
 
 use crate::cache::Cache;
+use crate::frame::Build;
 use crate::mapping::{self, Reader};
 
 #[derive(Debug, thiserror::Error)]
@@ -36,6 +38,14 @@ pub struct Section {
     pub addresses: Range<u64>,
     pub is_code: bool,
     stored: CompressedFileRange,
+}
+
+/// A word that the loader fills in.
+pub struct Relocation<'a> {
+    pub slot: u64,
+    /// `None` if the word is made from the addend alone.
+    pub symbol: Option<&'a [u8]>,
+    pub addend: u64,
 }
 
 /// A compressed section that claims to be larger is taken for damaged.
@@ -67,6 +77,35 @@ impl Elf {
 
     pub fn parse(&self) -> Option<object::File<'_>> {
         object::File::parse(&*self.bytes).ok()
+    }
+
+    pub fn build(&self) -> Option<Build> {
+        self.modified.map(|modified| Build { binary: self.path.clone(), modified })
+    }
+
+    pub fn relocations(&self) -> Vec<Relocation<'_>> {
+        let Some(object::File::Elf64(file)) = self.parse() else { return Vec::new() };
+        let (endian, symbols) = (file.endian(), file.elf_dynamic_symbol_table());
+        let loaded = file.elf_section_table().iter().filter(|section| section.sh_addr(endian) != 0);
+        let entries = loaded.filter_map(|section| Some(section.rela(endian, file.data()).ok()??.0)).flatten();
+        let relocations = entries.filter_map(|entry| {
+            let symbol = match entry.symbol(endian, false) {
+                Some(index) => Some(symbols.symbol_name(endian, symbols.symbol(index).ok()?).ok()?),
+                None => None,
+            };
+            Some(Relocation { slot: entry.r_offset(endian), symbol, addend: entry.r_addend(endian) as u64 })
+        });
+        relocations.collect()
+    }
+
+    /// The bytes from a link-time address to the end of its section.
+    pub fn loaded_at(&self, address: u64) -> Option<Reader> {
+        let holding =
+            |section: &&Section| section.addresses.start != 0 && section.addresses.contains(&address);
+        self.sections.iter().filter(holding).find_map(|section| {
+            let (bytes, offset) = (self.stored(section)?, (address - section.addresses.start) as usize);
+            (offset < bytes.len()).then(|| bytes.range_from(offset..))
+        })
     }
 
     /// Whether the bytes are no longer those that were opened.

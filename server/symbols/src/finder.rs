@@ -38,7 +38,8 @@ pub enum Text {
 
 const SIZE_LIMIT: u64 = 8 << 20;
 /// Parts of paths that belong to toolchains and package managers, whose files are never in a workspace.
-const FOREIGN: [&str; 5] = ["/rustc/", "/rust/deps/", "cargo/registry/", "cargo/git/", "/usr/include/"];
+const FOREIGN: [&str; 6] =
+    ["/rustc/", "/rust/deps/", "cargo/registry/", "cargo/git/", "/pkg/mod/", "/usr/include/"];
 
 #[derive(PartialEq, Eq, Hash)]
 struct Move {

@@ -51,11 +51,17 @@ fn last_identifier(function: &str) -> Option<(usize, String)> {
             _ => {}
         }
     }
-    path.rsplit("::")
+    path.rsplit([':', '.'])
         .filter(|part| !part.is_empty())
         .enumerate()
-        .find(|&(_, part)| part != "operator" && part.chars().all(is_identifier))
+        .find(|&(_, part)| !is_made_up(part) && part.chars().all(is_identifier))
         .map(|(depth, part)| (depth, part.into()))
+}
+
+/// C++'s operators, and Go's closures: `func1`, and `2` for one inside it.
+fn is_made_up(part: &str) -> bool {
+    part == "operator"
+        || ["", "func", "gowrap", "deferwrap"].contains(&part.trim_end_matches(|c: char| c.is_ascii_digit()))
 }
 
 fn is_identifier(c: char) -> bool {

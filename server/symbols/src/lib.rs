@@ -12,6 +12,8 @@ mod dwarf;
 mod elf;
 mod finder;
 mod frame;
+mod go;
+mod kernel;
 mod landmark;
 #[allow(unsafe_code)]
 mod mapping;
@@ -26,3 +28,5 @@ pub use demangle::demangle;
 pub use elf::OpenError;
 pub use finder::{Found, SourceFinder, Text};
 pub use frame::{Frame, Place, SourceFile};
+pub use go::GoFrame;
+pub use kernel::{KernelSymbols, kernel_symbols};

@@ -7,6 +7,7 @@ use gimli::{BaseAddresses, CieOrFde, EhFrame, UnwindSection};
 use crate::companions::{self, Folders};
 use crate::demangle::demangle;
 use crate::elf::{Elf, Section};
+use crate::go;
 use crate::plt::{self, Callee, Slots};
 use crate::spans::Spans;
 use crate::table::{self, Table};
@@ -19,6 +20,7 @@ pub struct Names {
     table: OnceCell<Table>,
     slots: OnceCell<Slots>,
     unwind_entries: OnceCell<Spans<()>>,
+    go_tables: OnceCell<Option<go::Tables>>,
 }
 
 impl Names {
@@ -30,12 +32,17 @@ impl Names {
             table: OnceCell::new(),
             slots: OnceCell::new(),
             unwind_entries: OnceCell::new(),
+            go_tables: OnceCell::new(),
         }
     }
 
     /// The binary itself, unless its debug information was moved out to a file that can be found.
     pub fn debug_file(&self) -> &Elf {
         self.separate_debug_file().unwrap_or(&self.elf)
+    }
+
+    pub fn go_tables(&self) -> Option<&go::Tables> {
+        self.go_tables.get_or_init(|| go::Tables::find(&self.elf)).as_ref()
     }
 
     pub fn is_overwritten(&self) -> bool {
@@ -51,7 +58,8 @@ impl Names {
     /// The name and start of the function at `address`; never those of a neighbour.
     pub fn function(&self, address: u64) -> Option<(String, u64)> {
         let section = self.code_section(address);
-        self.symbol(address).or_else(|| {
+        let go = self.go_tables().and_then(|tables| tables.name_and_start(address));
+        go.or_else(|| self.symbol(address)).or_else(|| {
             let entries = self.unwind_entries.get_or_init(|| unwind_entries(&self.elf));
             let start = match entries.holding(address).next() {
                 Some(entry) => entry.range.start,

@@ -1,11 +1,9 @@
 //! Tells which function a PLT stub leads to, from the relocation of the slot that it jumps through.
 
 use foldhash::HashMap;
-use object::read::elf::{Rela, SectionHeader};
-use object::{Endianness, SymbolIndex};
 
 use crate::arch;
-use crate::elf::{Elf, Section};
+use crate::elf::{Elf, Relocation, Section};
 
 pub struct Slots(HashMap<u64, Callee>);
 
@@ -21,28 +19,16 @@ pub fn is_plt(section: &Section) -> bool {
 
 impl Slots {
     pub fn new(elf: &Elf) -> Self {
-        let Some(object::File::Elf64(file)) = elf.parse() else { return Self(HashMap::default()) };
-        let endian: Endianness = file.endian();
-        let symbols = file.elf_dynamic_symbol_table();
-        let callee = |relocation: &object::elf::Rela64<Endianness>| match relocation.r_sym(endian, false) {
-            0 => Some(Callee::Indirect(relocation.r_addend(endian) as u64)),
-            index => {
-                let name =
-                    symbols.symbol_name(endian, symbols.symbol(SymbolIndex(index as usize)).ok()?).ok()?;
-                Some(Callee::Named(String::from_utf8_lossy(name).into()))
-            }
-        };
         let tables: Vec<_> =
             elf.sections.iter().filter(|section| section.name.starts_with(b".got")).collect();
-        let slots = file
-            .elf_section_table()
-            .iter()
-            .filter_map(|section| section.rela(endian, file.data()).ok()?)
-            .flat_map(|(relocations, _)| relocations)
-            .map(|relocation| (relocation.r_offset(endian), relocation))
-            .filter(|(slot, _)| tables.iter().any(|table| table.addresses.contains(slot)))
-            .filter_map(|(slot, relocation)| Some((slot, callee(relocation)?)));
-        Self(slots.collect())
+        let mut relocations = elf.relocations();
+        relocations
+            .retain(|relocation| tables.iter().any(|table| table.addresses.contains(&relocation.slot)));
+        let callee = |relocation: &Relocation<'_>| match relocation.symbol {
+            Some(name) => Callee::Named(String::from_utf8_lossy(name).into()),
+            None => Callee::Indirect(relocation.addend),
+        };
+        Self(relocations.iter().map(|relocation| (relocation.slot, callee(relocation))).collect())
     }
 
     pub fn callee(&self, elf: &Elf, plt: &Section, address: u64) -> Option<&Callee> {

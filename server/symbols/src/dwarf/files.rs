@@ -19,8 +19,7 @@ pub struct Files {
 
 impl Files {
     pub fn new(binary: &Elf) -> Self {
-        let build = binary.modified.map(|modified| Build { binary: binary.path.clone(), modified });
-        Self { build, by_number: HashMap::default(), by_path: HashMap::default() }
+        Self { build: binary.build(), by_number: HashMap::default(), by_path: HashMap::default() }
     }
 
     /// `landmark` is asked for only when the file is new.

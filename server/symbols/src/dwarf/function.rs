@@ -8,6 +8,7 @@ use gimli::{AttributeValue, constants as dw};
 use super::files::Files;
 use super::lines::Position;
 use super::units::{Die, Entry, UnitId, Units};
+use crate::demangle::is_mangled;
 use crate::frame::Place;
 use crate::landmark::Landmark;
 use crate::mapping::Reader;
@@ -53,13 +54,12 @@ impl Functions {
         names: &Names,
     ) -> Option<Function> {
         let mut facts = Facts::gather(entry, units)?;
-        let name = match &facts.symbol {
-            Some(symbol) => self
-                .by_symbol
-                .entry((**symbol).into())
-                .or_insert_with(|| names.readable(symbol).into())
-                .clone(),
-            None => qualified_name(&facts, units, names, CHAIN_LIMIT)?.into(),
+        let from_symbol = facts.symbol.as_ref().map(|symbol| {
+            self.by_symbol.entry((**symbol).into()).or_insert_with(|| names.readable(symbol).into()).clone()
+        });
+        let name = match from_symbol {
+            Some(name) if !is_mangled(name.as_bytes()) => name,
+            mangled => qualified_name(&facts, units, names, CHAIN_LIMIT).map(Arc::from).or(mangled)?,
         };
         // gcc gives a lambda's place to its type only.
         if facts.line.is_none()
@@ -131,10 +131,12 @@ fn reference(entry: &Die) -> Option<AttributeValue<Reader>> {
     entry.attr_value(dw::DW_AT_abstract_origin).or_else(|| entry.attr_value(dw::DW_AT_specification))
 }
 
-/// gcc writes no symbol for C++ functions that are private to a file, so their names are put together here.
+/// gcc writes no symbol for C++ functions that are private to a file, and some symbols defeat the
+/// demangler. Those names are put together here.
 fn qualified_name(facts: &Facts, units: &mut Units, names: &Names, limit: usize) -> Option<String> {
-    if let Some(symbol) = &facts.symbol {
-        return Some(names.readable(symbol));
+    let from_symbol = facts.symbol.as_ref().map(|symbol| names.readable(symbol));
+    if let Some(name) = from_symbol.filter(|name| !is_mangled(name.as_bytes())) {
+        return Some(name);
     }
     let own = match (&facts.name, facts.tag) {
         (Some(name), dw::DW_TAG_subprogram) => names.readable(name),

@@ -138,6 +138,19 @@ fn a_lambda_is_named_after_the_function_that_holds_it() {
 }
 
 #[test]
+fn a_symbol_that_defeats_the_demangler_gives_way_to_the_declared_name() {
+    let project = Project::new();
+    project
+        .write("sine.cc", "#include <cmath>\nint main(int argc, char **) { return std::sin(argc) > 0; }\n");
+    project.run("g++ -O2 -g sine.cc -o app");
+    let mut binary = project.open("app");
+    let frames =
+        project.instructions("app", "--disassemble=main").into_iter().flat_map(|(at, _)| binary.resolve(at));
+    let names: BTreeSet<_> = frames.map(|frame| frame.function).collect();
+    assert_eq!(names, ["main".into(), "std::sin<int>".into()].into());
+}
+
+#[test]
 fn every_instruction_has_addr2lines_lines() {
     let project = templates("g++");
     let mut binary = project.open("app");

@@ -3,6 +3,7 @@
 mod cache;
 mod damage;
 mod debug_files;
+mod go;
 mod inlining;
 mod naming;
 mod project;

@@ -33,6 +33,7 @@ fn a_stripped_function_is_one_row_and_never_its_neighbour() {
         }
         assert_eq!(project.at("lib.so", 4), ["main"]);
         assert_eq!(project.open("lib.so").symbol_at(work), None);
+        assert_eq!(project.open("lib.so").function_at(work + 1), Some((format!("lib.so+{work:#x}"), work)));
     }
 }
 
