@@ -6,6 +6,7 @@ mod doctor;
 mod lsp;
 mod record;
 mod report;
+mod view;
 
 use std::process::ExitCode;
 
@@ -27,6 +28,8 @@ enum Command {
     Control(control::Args),
     /// Print one view of an experiment.
     Report(Box<report::Args>),
+    /// Serve the timeline and analyser page, and open it in a browser.
+    View(view::Args),
     /// List, show and check instruments.
     Dlets(dlets::Args),
     /// Show what this machine permits, and the fix for what it does not.
@@ -59,6 +62,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Control(args) => control::run(&args),
         Command::Doctor => doctor::run(),
         Command::Report(args) => report::run(*args),
+        Command::View(args) => view::run(args),
         Command::Dlets(args) => dlets::run(args),
         Command::Lsp(args) => lsp::run(args),
     }

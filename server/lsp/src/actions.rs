@@ -66,6 +66,10 @@ pub fn menu(situation: Situation, programs: &[Program]) -> Vec<CodeActionOrComma
             add(&format!("Show {} ({})", metric.name, metric.total), METRIC, json!({ "name": metric.name }));
         }
         add(if status.showing { "Hide costs" } else { "Show costs" }, TOGGLE, json!({}));
+        add("Open the timeline", VIEW, json!({ "open": true }));
+    }
+    if let Some(scope) = &status.scope {
+        add(&format!("Clear the selection ({scope})"), CLEAR_SCOPE, json!({}));
     }
     menu
 }

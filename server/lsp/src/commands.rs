@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use dlight_workbench::{Launch, Options, Order, Subject, config};
+use dlight_workbench::{Launch, Options, Order, Scope, Subject, config};
 use lsp_types::{MessageType, Position, Range, ShowDocumentParams, Url};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
+use tokio::sync::{mpsc, oneshot};
 use tower_lsp::jsonrpc::{Error, Result};
 
 use crate::door::{Door, broken, failure, one_line};
@@ -52,6 +52,14 @@ pub async fn execute(door: &Arc<Door>, name: &str, argument: Option<Value>) -> R
             let (uri, line) = place.ok_or_else(|| failure("there are no hot lines; record first"))?;
             tokio::spawn(show(door.clone(), uri, line));
         }
+        VIEW => {
+            let (ViewArguments { open }, url) = (parse(name, argument)?, crate::page::address(door).await?);
+            if open {
+                dlight_web::open_in_browser(url);
+            }
+            return Ok(json!({ "url": url }));
+        }
+        CLEAR_SCOPE => door.ask(|workbench| workbench.set_scope(Scope::default())).await?.map_err(failure)?,
         _ => {
             let known = protocol::COMMANDS.join(", ");
             return Err(Error::invalid_params(format!("there is no command `{name}`; there are: {known}")));
@@ -86,6 +94,13 @@ pub async fn order(door: &Door, order: Order) -> Result<()> {
     let (sender, done) = oneshot::channel();
     door.workbench.send(move |workbench| workbench.order(order, move |outcome| drop(sender.send(outcome))));
     done.await.map_err(broken)?.map_err(failure)
+}
+
+/// For the recordings that the page starts.
+pub async fn run_all_in_terminal(door: Arc<Door>, mut launches: mpsc::UnboundedReceiver<Launch>) {
+    while let Some(launch) = launches.recv().await {
+        run_in_terminal(&door, launch).await;
+    }
 }
 
 fn parse<T: DeserializeOwned>(name: &str, argument: Value) -> Result<T> {
@@ -126,7 +141,7 @@ async fn show_callers(door: Arc<Door>, Callers { function, callers, .. }: Caller
 }
 
 /// Sent whatever the client declares: Helix obeys it without saying so.
-async fn show(door: Arc<Door>, uri: Url, line: u32) {
+pub async fn show(door: Arc<Door>, uri: Url, line: u32) {
     let start = Position::new(line, 0);
     let selection = Some(Range::new(start, start));
     let params = ShowDocumentParams { uri: uri.clone(), external: None, take_focus: Some(true), selection };

@@ -2,13 +2,16 @@
 
 use std::fmt::Display;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use dlight_web::{Notices, Page};
 use dlight_workbench::{Event, Handle, Workbench, workspace};
 use lsp_types::{ClientCapabilities, InitializeParams, MarkupKind, MessageActionItem, MessageType};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::{OnceCell, mpsc, oneshot};
 use tower_lsp::Client;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
 
+use crate::commands;
 use crate::places::{self, Spellings};
 
 pub struct Door {
@@ -17,6 +20,9 @@ pub struct Door {
     pub root: PathBuf,
     pub spellings: Spellings,
     pub workbench: Handle,
+    pub page: Arc<Page>,
+    /// Of the page, once a browser has wanted it.
+    pub address: OnceCell<String>,
 }
 
 pub struct Abilities {
@@ -35,15 +41,28 @@ impl Door {
         client: Client,
         dlight: PathBuf,
         params: &InitializeParams,
-    ) -> (Self, mpsc::UnboundedReceiver<Event>) {
+    ) -> (Arc<Self>, mpsc::UnboundedReceiver<Event>) {
         let first = params.workspace_folders.iter().flatten().map(|folder| &folder.uri);
         let folder = first.chain(&params.root_uri).find_map(places::path);
         let folder = folder.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
         let root = workspace::root(&folder);
         let (sender, events) = mpsc::unbounded_channel();
-        let workbench = Handle::start(root.clone(), dlight, move |event| drop(sender.send(event)));
+        let notices = Notices::default();
+        let heard = notices.clone();
+        let workbench = Handle::start(root.clone(), dlight, move |event| {
+            heard.pass_on(&event);
+            let _ = sender.send(event);
+        });
+        if let Err(cause) = workbench.listen_for_peers(&root) {
+            eprintln!("dlight: `dlight view` will not reach this editor: {cause}");
+        }
         let can = Abilities::of(&params.capabilities);
-        (Self { client, can, root, spellings: Spellings::new(&folder), workbench }, events)
+        let (terminal, launches) = mpsc::unbounded_channel();
+        let page = Arc::new(Page::new(workbench.clone(), notices, can.run_in_terminal.then_some(terminal)));
+        let (spellings, address) = (Spellings::new(&folder), OnceCell::new());
+        let door = Arc::new(Self { client, can, root, spellings, workbench, page, address });
+        tokio::spawn(commands::run_all_in_terminal(door.clone(), launches));
+        (door, events)
     }
 
     /// The work is queued at once, so it sees exactly the edits that came before it.

@@ -38,6 +38,11 @@ pub async fn forward(door: Arc<Door>, mut events: mpsc::UnboundedReceiver<Event>
                     tokio::spawn(async move { lenses.code_lens_refresh().await });
                 }
             }
+            Event::Show { path, line } => {
+                if let Some(uri) = door.spellings.uri(&path) {
+                    tokio::spawn(commands::show(door.clone(), uri, line));
+                }
+            }
             Event::Output(text) => door.client.log_message(MessageType::LOG, text).await,
             Event::Failure(error) => door.tell(MessageType::ERROR, &error.to_string()).await,
             Event::Warning { text, retries } if door.can.offer_choices && !retries.is_empty() => {

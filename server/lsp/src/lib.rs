@@ -6,6 +6,7 @@ mod door;
 mod events;
 mod hover;
 mod lenses;
+mod page;
 mod places;
 mod protocol;
 mod server;
@@ -26,7 +27,7 @@ use crate::server::Server;
 /// Serves on stdin and stdout until the client leaves, and says whether it asked for a shutdown first.
 /// `dlight` is the program that records.
 pub fn serve(dlight: PathBuf) -> io::Result<bool> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let orderly = runtime.block_on(run(dlight));
     // A read of stdin cannot be interrupted, so it is not waited for.
     runtime.shutdown_background();
@@ -42,6 +43,8 @@ async fn run(dlight: PathBuf) -> bool {
         .custom_method("dlight/hotLines", Server::hot_lines)
         .custom_method("dlight/targets", Server::targets)
         .custom_method("dlight/instruments", Server::instruments)
+        .custom_method("dlight/pageDocument", Server::page_document)
+        .custom_method("dlight/page", Server::page)
         .custom_method("dlight/status", Server::status)
         .custom_method("window/workDoneProgress/cancel", Server::cancel_progress)
         .finish();

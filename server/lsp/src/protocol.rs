@@ -24,9 +24,24 @@ pub const TOGGLE: &str = "dlight.toggle";
 pub const SAVE_TARGET: &str = "dlight.saveTarget";
 pub const SHOW_CALLERS: &str = "dlight.showCallers";
 pub const SHOW_HOTTEST: &str = "dlight.showHottest";
+pub const VIEW: &str = "dlight.view";
+pub const CLEAR_SCOPE: &str = "dlight.clearScope";
 
-pub const COMMANDS: [&str; 11] =
-    [RECORD, STOP, PAUSE, RESUME, SNAPSHOT, OPEN, METRIC, TOGGLE, SAVE_TARGET, SHOW_CALLERS, SHOW_HOTTEST];
+pub const COMMANDS: [&str; 13] = [
+    RECORD,
+    STOP,
+    PAUSE,
+    RESUME,
+    SNAPSHOT,
+    OPEN,
+    METRIC,
+    TOGGLE,
+    SAVE_TARGET,
+    SHOW_CALLERS,
+    SHOW_HOTTEST,
+    VIEW,
+    CLEAR_SCOPE,
+];
 
 pub fn command(title: String, name: &str, argument: impl Serialize) -> Command {
     Command { title, command: name.to_owned(), arguments: Some(vec![json!(argument)]) }
@@ -74,6 +89,12 @@ pub struct OpenArguments {
 #[derive(Deserialize)]
 pub struct MetricArguments {
     pub name: String,
+}
+
+#[derive(Deserialize)]
+pub struct ViewArguments {
+    #[serde(default)]
+    pub open: bool,
 }
 
 #[derive(Deserialize)]

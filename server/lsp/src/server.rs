@@ -87,7 +87,7 @@ impl Server {
         }
     }
 
-    fn door(&self) -> Result<&Arc<Door>> {
+    pub fn door(&self) -> Result<&Arc<Door>> {
         self.door.get().ok_or_else(Error::invalid_request)
     }
 
@@ -119,7 +119,7 @@ impl Server {
 impl LanguageServer for Server {
     async fn initialize(&self, params: InitializeParams) -> Result<InitializeResult> {
         let (door, events) = Door::open(self.client.clone(), self.dlight.clone(), &params);
-        let can = &self.door.get_or_init(|| Arc::new(door)).can;
+        let can = &self.door.get_or_init(|| door).can;
         *self.events.lock().map_err(broken)? = Some(events);
         // VS Code's client fails to start if the server lists a command that the extension registers.
         let commands =

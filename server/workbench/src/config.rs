@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Deserializer};
 
+pub(crate) use save::parse_command_line;
 pub use save::save_target;
 
 pub const FILE: &str = "dlight.toml";

@@ -31,6 +31,10 @@ pub enum Error {
     NotRecording,
     #[error("cannot {order} the recording: {cause}")]
     Order { order: &'static str, cause: String },
+    #[error("`{text}` is {cause}")]
+    Pattern { text: String, cause: dlight_analysis::BadPattern },
+    #[error("the time range ends before it starts")]
+    EmptyRange,
     #[error("there is no experiment yet; record one first")]
     NoExperiment,
     #[error("this experiment has no metric `{name}`; it has: {}", .known.join(", "))]

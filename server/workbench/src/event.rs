@@ -1,5 +1,7 @@
 //! What a workbench tells its door without being asked.
 
+use std::path::PathBuf;
+
 use dlight_experiment::Unit;
 use serde::Serialize;
 
@@ -13,6 +15,11 @@ pub enum Event {
     /// From a recorder that runs in no terminal, and from its target.
     Output(String),
     Failure(Error),
+    /// The user wants to see this line, counted from 0, of the file as it is now.
+    Show {
+        path: PathBuf,
+        line: u32,
+    },
     /// Why the figures on show are missing or doubtful.
     Warning {
         text: String,
@@ -30,6 +37,8 @@ pub struct Status {
     pub metric: Option<String>,
     pub metrics: Vec<MetricSummary>,
     pub showing: bool,
+    /// What narrows or changes the figures, in words.
+    pub scope: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

@@ -70,6 +70,7 @@ fn run(mut workbench: Workbench, jobs: &Receiver<Job>) {
             Ok(Job::FilesChanged) => due = within(due, SETTLE),
             Ok(Job::Close(done)) => {
                 workbench.close();
+                workbench.peers.close();
                 return done();
             }
             Err(RecvTimeoutError::Timeout) => {}

@@ -32,6 +32,12 @@ pub fn list(root: &Path) -> Vec<Instrument> {
     described.collect()
 }
 
+/// The dlet of this name in the list. A path is no name.
+pub fn text(root: &Path, name: &str) -> Option<Result<String, Error>> {
+    let entry = Catalog::new(root).list().into_iter().find(|entry| entry.name == name)?;
+    Some(entry.text().map_err(Into::into))
+}
+
 pub(crate) fn check(root: &Path, names: &[String]) -> Result<(), Error> {
     Ok(Catalog::new(root).select(names, &[]).map(drop)?)
 }

@@ -84,7 +84,7 @@ impl Launch {
 }
 
 /// A terminal may close on the recorder's own complaint before the user has read it.
-fn check_runnable(target: &Target) -> Result<(), Error> {
+pub(crate) fn check_runnable(target: &Target) -> Result<(), Error> {
     let program = || target.program.clone();
     if !target.cwd.is_dir() {
         return Err(Error::NoFolder(target.cwd.clone()));

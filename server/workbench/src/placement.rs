@@ -16,7 +16,7 @@ use crate::{SourceLine, Text};
 pub(crate) struct Placed {
     pub(crate) file: FileId,
     pub(crate) path: PathBuf,
-    recorded: Rc<Text>,
+    pub(crate) recorded: Rc<Text>,
     current: Rc<Text>,
     map: LineMap,
 }

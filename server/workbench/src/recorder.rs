@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::{Error, Launch};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Deserialize, ts_rs::TS)]
+#[serde(rename_all = "lowercase")]
 pub enum Order {
     Stop,
     Pause,

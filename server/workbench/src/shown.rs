@@ -3,13 +3,13 @@
 use std::num::NonZeroU32;
 use std::path::Path;
 
-use dlight_analysis::{FEW_SAMPLES, Overview, Profile, format};
+use dlight_analysis::{FEW_SAMPLES, Overview, Profile, Timeline, format};
 use dlight_experiment::{Exit, Experiment, ReadError, Reader, Run, Tail};
 
 use crate::config::Target;
 use crate::placement::Placements;
 use crate::watch::Stamp;
-use crate::{MetricSummary, Options, Retry, State, Subject};
+use crate::{MetricSummary, Options, Retry, State, Subject, View};
 
 pub(crate) struct Shown {
     reader: Reader,
@@ -18,14 +18,22 @@ pub(crate) struct Shown {
     pub(crate) experiment: Experiment,
     pub(crate) profile: Profile,
     pub(crate) placements: Placements,
+    timeline: Timeline,
 }
 
 impl Shown {
-    pub(crate) fn open(path: &Path) -> Result<Self, ReadError> {
+    pub(crate) fn open(path: &Path, options: dlight_analysis::Options) -> Result<Self, ReadError> {
         let stamp = Stamp::of(path);
         let (reader, experiment) = Reader::open(path)?;
-        let profile = Profile::new(&experiment, dlight_analysis::Options::default());
-        Ok(Self { reader, stamp, experiment, profile, placements: Placements::default() })
+        let profile = Profile::new(&experiment, options);
+        Ok(Self {
+            reader,
+            stamp,
+            experiment,
+            profile,
+            placements: Placements::default(),
+            timeline: Timeline::default(),
+        })
     }
 
     /// Says whether anything changed.
@@ -41,6 +49,12 @@ impl Shown {
 
     pub(crate) fn path(&self) -> &Path {
         self.reader.path()
+    }
+
+    pub(crate) fn view(&mut self, metric: Option<&str>) -> Option<View<'_>> {
+        let metric = self.metric(metric)?;
+        let Self { reader, experiment, profile, timeline, .. } = self;
+        Some(View { path: reader.path(), tail: reader.tail(), experiment, profile, metric, timeline })
     }
 
     pub(crate) fn is_live(&self) -> bool {
@@ -96,6 +110,10 @@ impl Shown {
 
     /// All that the user should know of a finished experiment, as one message.
     pub(crate) fn warning(&self) -> Option<String> {
+        // A selection has few samples by design, and whoever made it has the page's overview.
+        if self.profile.options().filter.narrows() {
+            return None;
+        }
         let tails = std::slice::from_ref(self.reader.tail());
         let mut warnings = Overview::new(&self.experiment, &self.profile, tails).warnings;
         // Whoever pressed Stop or Ctrl-C knows.

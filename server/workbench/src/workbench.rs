@@ -5,11 +5,14 @@ use std::path::{Path, PathBuf};
 
 use crate::annotations::Annotator;
 use crate::config::{self, Config};
+use crate::peers::Peers;
 use crate::placement::Placer;
 use crate::recording::Recording;
 use crate::shown::Shown;
 use crate::watch::{Arrivals, Stamp, Watch};
-use crate::{Cost, Details, Documents, Error, Event, HotLine, Lens, SourceLine, State, Status, workspace};
+use crate::{
+    Cost, Details, Documents, Error, Event, HotLine, Lens, Scope, SourceLine, State, Status, workspace,
+};
 
 pub struct Workbench {
     pub documents: Documents,
@@ -22,17 +25,21 @@ pub struct Workbench {
     watch: Option<Watch>,
     arrivals: Arrivals,
     /// Kept across experiments, also those that lack it.
-    metric: Option<String>,
+    pub(crate) metric: Option<String>,
+    pub(crate) scope: Scope,
+    pub(crate) peers: Peers,
+    /// How many changes have been told.
+    pub(crate) revision: u64,
     showing: bool,
     listener: Box<dyn Fn(Event)>,
     /// `None` until the first look at the workspace is done.
     published: Option<Status>,
-    changed: bool,
+    pub(crate) changed: bool,
 }
 
 impl Workbench {
     pub fn status(&self) -> Status {
-        let mut status = Status { showing: self.showing, ..Status::default() };
+        let mut status = Status { showing: self.showing, scope: self.scope.describe(), ..Status::default() };
         if let Some(shown) = &self.shown {
             status.metrics = shown.metrics();
             status.metric =
@@ -85,6 +92,7 @@ impl Workbench {
             return Err(Error::UnknownMetric { name: name.to_owned(), known });
         }
         (self.metric, self.changed) = (Some(name.to_owned()), true);
+        self.share_view(None);
         Ok(())
     }
 
@@ -118,6 +126,9 @@ impl Workbench {
             watch,
             arrivals: Arrivals::default(),
             metric: None,
+            scope: Scope::default(),
+            peers: Peers::default(),
+            revision: 0,
             showing: true,
             listener,
             published: None,
@@ -163,6 +174,7 @@ impl Workbench {
             self.tell(Event::Status(status));
         }
         if std::mem::take(&mut self.changed) {
+            self.revision += 1;
             self.tell(Event::Changed);
         }
     }
@@ -201,7 +213,8 @@ impl Workbench {
     }
 
     fn show(&mut self, path: &Path) -> Result<(), Error> {
-        self.shown = Some(Shown::open(path)?);
+        let scope = self.scope.carried_over();
+        (self.shown, self.scope) = (Some(Shown::open(path, scope.options()?)?), scope);
         self.documents.forget_saved();
         self.took_data();
         Ok(())
@@ -220,7 +233,7 @@ impl Workbench {
         if self.showing { self.annotator() } else { None }
     }
 
-    fn annotator(&mut self) -> Option<Annotator<'_>> {
+    pub(crate) fn annotator(&mut self) -> Option<Annotator<'_>> {
         let shown = self.shown.as_mut()?;
         let (metric, is_local) =
             (shown.metric(self.metric.as_deref())?, shown.path().starts_with(&self.root));

@@ -51,7 +51,9 @@ pub fn draw(track: &Track, source: &Source, view: Viewport) -> Strip {
         return Strip::default();
     }
     let mut canvas = Canvas::new(track, source, view);
-    let is_sparse = canvas.starts[canvas.starts.len() - 1] - canvas.starts[0] <= usize::from(view.width);
+    // Samples of states that flicker read better as each column's shares.
+    let most = usize::from(view.width) / if source.kind.sampled { 4 } else { 1 };
+    let is_sparse = canvas.starts[canvas.starts.len() - 1] - canvas.starts[0] <= most;
     match (source.kind.lane.picture, &track.levels) {
         (Picture::Stacks, _) => canvas.stacks(),
         (Picture::Spans, _) if is_sparse => canvas.spans(),

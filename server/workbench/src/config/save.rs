@@ -49,6 +49,10 @@ pub fn save_target(
     Ok(name)
 }
 
+pub(crate) fn parse_command_line(line: &str) -> Result<Target, ConfigError> {
+    Ok(parse(line.trim())?.0)
+}
+
 /// The target, and a name for it.
 fn parse(line: &str) -> Result<(Target, String), ConfigError> {
     let words = shell_words::split(line).map_err(|_| ConfigError::CommandLine("a quote is not closed"))?;

@@ -1,0 +1,39 @@
+// What the next recording will be: its command line and its instruments.
+
+import { effect, signal } from "@preact/signals";
+import type { Setup } from "protocol";
+import { ask } from "../connection";
+import { act, experimentId, report } from "../session";
+
+export const setup = signal<Setup | null>(null);
+export const commandLine = signal("");
+export const instruments = signal<string[]>([]);
+
+/** Fills the bar from the experiment on show, until the user has said otherwise. */
+export function followExperiment(): void {
+  effect(() => {
+    experimentId.value;
+    refreshSetup();
+  });
+}
+
+export async function refreshSetup(): Promise<void> {
+  const fresh = await ask("setup", null).catch(report);
+  if (!fresh) return;
+  const before = setup.peek()?.usual ?? { commandLine: "", instruments: [] };
+  if (commandLine.peek() === before.commandLine) commandLine.value = fresh.usual.commandLine;
+  if (`${instruments.peek()}` === `${before.instruments}`) instruments.value = fresh.usual.instruments;
+  setup.value = fresh;
+}
+
+export function addInstrument(name: string): void {
+  if (!instruments.peek().includes(name)) instruments.value = [...instruments.peek(), name];
+}
+
+export function removeInstrument(name: string): void {
+  instruments.value = instruments.peek().filter((other) => other !== name);
+}
+
+export function record(): void {
+  act("record", { commandLine: commandLine.peek(), instruments: instruments.peek() });
+}

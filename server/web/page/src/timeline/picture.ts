@@ -1,0 +1,132 @@
+// Keeps one lane's canvas up to date. While the view moves, the browser shifts the last picture, and a
+// new one is fetched and painted only now and then.
+
+import { effect, type ReadonlySignal } from "@preact/signals";
+import type { LaneRef, Strip, StripQuery } from "protocol";
+import { colouring } from "../colours";
+import { ask, link } from "../connection";
+import { prepare, write } from "../controls/canvas";
+import { latestOnly } from "../latest";
+import { revision } from "../session";
+import { timeAt, visible, width, xOf } from "./axis";
+
+export interface Picture {
+  /** Of the tile at this point of the page. */
+  labelAt(event: MouseEvent): string | null;
+  stop(): void;
+}
+
+interface Subject {
+  lane: LaneRef;
+  instrument: string;
+  height: ReadonlySignal<number>;
+  onScale: (scale: string | null) => void;
+}
+
+export function keepPainted(
+  canvas: HTMLCanvasElement,
+  { lane, instrument, height, onScale }: Subject,
+): Picture {
+  let painted: { query: StripQuery; strip: Strip } | undefined;
+  let wanted: StripQuery | undefined;
+  const place = () => {
+    const { from = 0, to = 1, width: pixels = 1 } = painted?.query ?? {};
+    const [left, right] = [xOf(from), xOf(to)];
+    const stretch = (right - left) / pixels;
+    const isSharp = Math.abs(stretch - 1) < 1e-3;
+    canvas.style.transform = isSharp
+      ? `translateX(${Math.round(left)}px)`
+      : `translateX(${left}px) scaleX(${stretch})`;
+  };
+  const enqueue = latestOnly();
+  const fetchAndPaint = async () => {
+    const query = wanted;
+    const strip = query && (await ask("strip", query).catch(() => undefined));
+    if (!strip) return;
+    // Lanes share a budget for each frame, and those beyond it wait for the next.
+    while (spent > FRAME_BUDGET_MS) await new Promise(requestAnimationFrame);
+    painted = { query, strip };
+    paint(canvas, query, strip, instrument);
+    place();
+    onScale(strip.scale);
+    canvas.ariaBusy = String(query !== wanted);
+    if (query !== wanted) await new Promise((resolve) => setTimeout(resolve, WHILE_MOVING_MS));
+  };
+
+  const stop = effect(() => {
+    for (const input of [revision, link, colouring]) input.value;
+    const margin = Math.round(width.value * MARGIN);
+    const left = Math.min(margin, Math.floor(-xOf(0)));
+    const [from, to] = [Math.max(0, Math.round(timeAt(-left))), Math.round(timeAt(width.value + margin))];
+    wanted = { lane, from, to, width: left + width.value + margin, height: height.value };
+    canvas.ariaBusy = "true";
+    place();
+    enqueue(fetchAndPaint);
+  });
+  return {
+    labelAt({ clientX, clientY }) {
+      if (!painted) return null;
+      const box = canvas.getBoundingClientRect();
+      return labelAt(
+        painted.strip,
+        ((clientX - box.left) / box.width) * painted.query.width,
+        box.bottom - clientY,
+      );
+    },
+    stop() {
+      wanted = undefined;
+      stop();
+    },
+  };
+}
+
+/** Painted beyond each side of the view, so that panning uncovers no blank. */
+const MARGIN = 0.2;
+const WHILE_MOVING_MS = 120;
+const FRAME_BUDGET_MS = 3;
+const TILE = 5;
+
+let spent = 0;
+
+function paint(
+  canvas: HTMLCanvasElement,
+  query: StripQuery,
+  { tiles, labels, scale }: Strip,
+  instrument: string,
+) {
+  const hasRows = scale === null;
+  const { from, to, width, height } = query;
+  const firstSeen = ((visible.peek()[0] - from) / (to - from)) * width;
+  const began = performance.now();
+  const context = prepare(canvas, width, height);
+  if (!context) return;
+  const colours = labels.map((label) => colouring.peek()(label, instrument));
+  let current = "";
+  for (let at = 0; at < tiles.length; at += TILE) {
+    const [x, wide, y, high, label] = tileAt(tiles, at);
+    const colour = colours[label] ?? "";
+    if (colour !== current) context.fillStyle = current = colour;
+    // Gaps tell neighbours of one colour apart, where there is room for them.
+    const [gapRight, gapAbove] = [hasRows && wide > 40 ? 1 : 0, hasRows && high > 5 ? 1 : 0];
+    context.fillRect(x, height - y - high + gapAbove, wide - gapRight, high - gapAbove);
+    if (hasRows && high >= 12 && wide > 28) {
+      const hidden = x + wide > firstSeen ? Math.max(0, firstSeen - x) : 0;
+      write(context, labels[label] ?? "", colour, [x + hidden, height - y - high / 2, wide - hidden]);
+      current = "";
+    }
+  }
+  if (spent === 0) requestAnimationFrame(() => (spent = 0));
+  spent += performance.now() - began + 0.01;
+}
+
+function labelAt({ tiles, labels }: Strip, x: number, y: number): string | null {
+  for (let at = tiles.length - TILE; at >= 0; at -= TILE) {
+    const [left, wide, bottom, high, label] = tileAt(tiles, at);
+    if (x >= left && x < left + wide && y >= bottom && y < bottom + high) return labels[label] ?? null;
+  }
+  return null;
+}
+
+function tileAt(tiles: number[], at: number) {
+  return tiles.slice(at, at + TILE) as [number, number, number, number, number];
+}

@@ -1,0 +1,52 @@
+//! The experiment bar: targets, instruments and Record.
+
+use dlight_workbench::{Launch, Options, Workbench, instruments, programs};
+use tokio::sync::mpsc::UnboundedSender;
+
+use super::Refusal;
+use crate::protocol::{Setup, Wish};
+
+pub fn setup(workbench: &mut Workbench) -> Result<Setup, Refusal> {
+    let root = workbench.root().to_owned();
+    let saved = workbench.config()?.targets.iter();
+    let mut targets: Vec<_> =
+        saved.map(|(name, target)| (target.command_line(&root), Some(name.clone()))).collect();
+    for program in programs::find(&root) {
+        if !targets.iter().any(|(known, _)| *known == program.command_line) {
+            targets.push((program.command_line, None));
+        }
+    }
+    let listed = instruments::list(&root).into_iter();
+    let (command_line, chosen) = workbench.usual_command();
+    Ok(Setup {
+        targets,
+        instruments: listed.map(|instrument| (instrument.name, instrument.description)).collect(),
+        usual: Wish { command_line, instruments: chosen },
+    })
+}
+
+pub fn record(
+    workbench: &mut Workbench,
+    wish: Wish,
+    terminal: Option<UnboundedSender<Launch>>,
+) -> Result<(), Refusal> {
+    if wish.instruments.is_empty() {
+        return Err(Refusal::NoInstrument);
+    }
+    let subject = workbench.subject_for(&wish.command_line)?;
+    let options = Options { instruments: Some(wish.instruments), ..Options::default() };
+    if let Some((launch, terminal)) =
+        workbench.record(Some(subject), options, terminal.is_some())?.zip(terminal)
+    {
+        let _ = terminal.send(launch);
+    }
+    Ok(())
+}
+
+pub fn dlet(workbench: &mut Workbench, name: &str) -> Result<String, Refusal> {
+    let kinds = workbench.view().into_iter().flat_map(|view| &view.experiment.kinds);
+    match kinds.filter(|kind| kind.name == name).map(|kind| kind.dlet.clone()).next() {
+        Some(text) => Ok(text),
+        None => Ok(instruments::text(workbench.root(), name).ok_or(Refusal::NoDlet)??),
+    }
+}

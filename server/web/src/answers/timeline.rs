@@ -1,0 +1,94 @@
+//! The lanes, their pictures and their events.
+
+use std::collections::BTreeMap;
+
+use dlight_analysis::{FieldValue, LaneId, Viewport, format};
+use dlight_experiment::{KindId, NEVER, ThreadId, Unit};
+use dlight_workbench::View;
+
+use crate::protocol::{
+    EventDetails, EventQuery, Function, LaneRef, Lanes, Seek, Strip, StripQuery, ThreadLanes,
+};
+
+/// Pixels; more than any screen has.
+const LARGEST: u16 = 16_000;
+const DEEPEST_STACK: usize = 1000;
+
+pub fn lanes(view: &mut View) -> Lanes {
+    let (experiment, profile) = (view.experiment, view.profile);
+    let (mut shared, mut by_thread) = (vec![], BTreeMap::<_, Vec<_>>::new());
+    for LaneId { kind, thread } in view.timeline().lanes(experiment, profile) {
+        thread.map_or(&mut shared, |thread| by_thread.entry(thread).or_default()).push(kind.0);
+    }
+    let threads = by_thread.into_iter().map(|(id, instruments)| {
+        let thread = &experiment.threads[id];
+        let process = &experiment.processes[thread.process];
+        ThreadLanes {
+            id: id.0,
+            tid: thread.tid,
+            name: thread.name.clone(),
+            pid: process.pid,
+            process: process.name.clone(),
+            run: (experiment.runs.len() > 1).then_some(process.run.0 + 1),
+            instruments,
+        }
+    });
+    Lanes { shared, threads: threads.collect() }
+}
+
+pub fn strip(view: &mut View, StripQuery { lane, from, to, width, height }: StripQuery) -> Strip {
+    let (experiment, profile) = (view.experiment, view.profile);
+    let viewport = Viewport { from, to, width: width.min(LARGEST), height: height.min(LARGEST) };
+    let strip = view.timeline().strip(experiment, profile, lane.into(), viewport);
+    let tiles = strip.tiles.iter();
+    let tiles = tiles
+        .flat_map(|tile| [tile.x.into(), tile.width.into(), tile.y.into(), tile.height.into(), tile.label]);
+    Strip { tiles: tiles.collect(), labels: strip.labels, scale: strip.scale }
+}
+
+pub fn event(view: &mut View, EventQuery { lane, seek }: EventQuery) -> Option<EventDetails> {
+    let (experiment, profile) = (view.experiment, view.profile);
+    let seek = match seek {
+        Seek::Near { time, slack, ref label } => {
+            dlight_analysis::Seek::Near { time, slack, label: label.as_deref() }
+        }
+        Seek::From { event, steps } => dlight_analysis::Seek::From { event, steps },
+    };
+    let found = view.timeline().find(experiment, profile, lane.into(), seek)?;
+    let (kind, index) = (found.event.kind, found.event.index as usize);
+    let events = &experiment.events[kind.index()];
+    let (time, thread) = (events.times[index], &experiment.threads[events.threads[index]]);
+
+    let fields = experiment.kinds[kind].fields.iter().map(|field| {
+        let text = match FieldValue::of(experiment, events, field, index) {
+            FieldValue::Number(bytes @ 0.., Unit::Bytes) => format!("{} B", format::count(bytes as u64)),
+            value => value.to_string(),
+        };
+        (field.name.clone(), text)
+    });
+    let lifetime = events.ends.get(index).map(|&end| match end {
+        NEVER => "never ended".to_owned(),
+        end => format::value(end.saturating_sub(time) as i64, Unit::Ns),
+    });
+    let fields = fields.chain(lifetime.map(|text| ("lifetime".to_owned(), text)));
+    let frames = profile.frames(experiment, events.stacks[index]);
+    let stack = frames.iter().rev().take(DEEPEST_STACK).map(|&(id, line)| Function::of(view, id, line));
+    Some(EventDetails {
+        lane,
+        event: found.event.index,
+        position: found.position,
+        lane_length: found.lane_length,
+        time,
+        extent: found.extent,
+        thread: format!("{} {}", thread.name, thread.tid),
+        fields: fields.filter(|(_, text)| !text.is_empty()).collect(),
+        stack: stack.collect(),
+        omitted: frames.len().saturating_sub(DEEPEST_STACK),
+    })
+}
+
+impl From<LaneRef> for LaneId {
+    fn from(lane: LaneRef) -> Self {
+        Self { kind: KindId(lane.instrument), thread: lane.thread.map(ThreadId) }
+    }
+}
