@@ -62,7 +62,7 @@ fn a_bad_instrument_or_setting_stops_the_recording_before_it_starts() {
     assert_refused(&sandbox, "./dlight dlets check dlets/typo.toml", 2, &[&place, "did you mean `size`"]);
     let list = sandbox.run("./dlight dlets list");
     let names: Vec<_> = list.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names, ["clock", "waits", "io", "heap", "locks", "typo"]);
+    assert_eq!(names, ["clock", "waits", "io", "heap", "locks", "counters", "memory", "kernel", "syscalls", "typo"]);
     assert!(list.status == 0 && list.stdout.contains(&place), "{list:#?}");
 }
 

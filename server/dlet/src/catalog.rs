@@ -5,10 +5,13 @@ use std::path::{Path, PathBuf};
 
 use crate::error::unknown;
 use crate::file;
-use crate::{Dlet, Error, Setting};
+use crate::program::position_in;
+use crate::{Dlet, Error, PAGE_FAULTS, Probe, Setting, Source};
 
 pub struct Catalog {
     folders: Vec<PathBuf>,
+    counters: Vec<String>,
+    precise: Vec<String>,
 }
 
 /// A dlet that is yet to be read.
@@ -38,7 +41,17 @@ impl Catalog {
 
     /// Looks in these folders in order, and then among the built-in dlets.
     pub fn with_folders(folders: Vec<PathBuf>) -> Self {
-        Self { folders }
+        Self { folders, counters: vec![PAGE_FAULTS.to_owned()], precise: vec![PAGE_FAULTS.to_owned()] }
+    }
+
+    /// Says what [`select`](Self::select) puts for `{counter}`: each of `counters`, but in a probe of memory
+    /// accesses page faults and each of `precise`. Without this, both are page faults alone.
+    pub fn counting(mut self, counters: &[String], precise: &[String]) -> Self {
+        self.counters.clear();
+        for (names, known) in [(counters, &mut self.counters), (precise, &mut self.precise)] {
+            names.iter().for_each(|name| _ = position_in(known, name.clone()));
+        }
+        self
     }
 
     /// The dlet that each name stands for: the built-in names first, then the rest by name.
@@ -83,26 +96,45 @@ impl Catalog {
         let mut chosen: Vec<(Entry, Dlet)> = vec![];
         for name_or_path in names_or_paths {
             let entry = self.find(name_or_path.as_ref())?;
-            if chosen.iter().any(|(earlier, _)| *earlier == entry) {
-                continue;
+            if chosen.iter().all(|(earlier, _)| *earlier != entry) {
+                let dlet = entry.load(&[])?;
+                chosen.push((entry, dlet));
             }
-            let dlet = entry.load(settings)?;
-            if let Some((first, what)) =
-                chosen.iter().find_map(|(at, other)| Some((at, clash(other, &dlet)?)))
-            {
-                return Err(Error::Clash { first: first.to_string(), second: entry.to_string(), what });
-            }
-            chosen.push((entry, dlet));
         }
         for setting in settings {
-            if !chosen.iter().any(|(entry, dlet)| entry.takes(setting, &dlet.kind.name)) {
-                let names: Vec<_> = chosen.iter().map(|(_, dlet)| dlet.kind.name.as_str()).collect();
+            if !chosen.iter().any(|(entry, dlet)| entry.takes(setting, &dlet.name)) {
+                let names: Vec<_> = chosen.iter().map(|(_, dlet)| dlet.name.as_str()).collect();
                 let cause =
                     format!("`{}` is not among the chosen instruments ({})", setting.dlet, names.join(", "));
                 return Err(setting.refused(cause));
             }
         }
-        Ok(chosen.into_iter().map(|(_, dlet)| dlet).collect())
+        let has_memory = chosen.iter().any(|(_, dlet)| is_for_each_precise_counter(dlet));
+        let mut instances: Vec<(&Entry, Dlet)> = vec![];
+        for (entry, plain) in &chosen {
+            for counter in self.counters_for(plain, has_memory) {
+                let dlet = entry.instance(plain, settings, counter)?;
+                if let Some((first, what)) =
+                    instances.iter().find_map(|(at, other)| Some((at, clash(other, &dlet)?)))
+                {
+                    return Err(Error::Clash { first: first.to_string(), second: entry.to_string(), what });
+                }
+                instances.push((entry, dlet));
+            }
+        }
+        Ok(instances.into_iter().map(|(_, dlet)| dlet).collect())
+    }
+
+    /// One for each time that the dlet is used. A counter that comes with addresses is not counted again.
+    fn counters_for(&self, dlet: &Dlet, has_memory: bool) -> Vec<&str> {
+        let is_counted = |name: &&String| has_memory && self.precise.contains(name);
+        if is_for_each_precise_counter(dlet) {
+            self.precise.iter().map(String::as_str).collect()
+        } else if dlet.is_for_each_counter {
+            self.counters.iter().filter(|name| !is_counted(name)).map(String::as_str).collect()
+        } else {
+            vec![PAGE_FAULTS]
+        }
     }
 }
 
@@ -121,10 +153,17 @@ impl Entry {
 
     /// The dlet, with those of the `settings` that are for it.
     pub fn load(&self, settings: &[Setting]) -> Result<Dlet, Error> {
-        let (text, file) = (self.text()?, self.to_string());
-        let plain = Dlet::compile(&text, &file, &[])?;
-        let own: Vec<_> = settings.iter().filter(|setting| self.takes(setting, &plain.kind.name)).collect();
-        if own.is_empty() { Ok(plain) } else { Dlet::compile(&text, &file, &own) }
+        let plain = Dlet::compile(&self.text()?, &self.to_string(), &[])?;
+        self.instance(&plain, settings, PAGE_FAULTS)
+    }
+
+    /// `plain` is the dlet with no settings.
+    fn instance(&self, plain: &Dlet, settings: &[Setting], counter: &str) -> Result<Dlet, Error> {
+        let own: Vec<_> = settings.iter().filter(|setting| self.takes(setting, &plain.name)).collect();
+        if own.is_empty() && !plain.is_for_each_counter {
+            return Ok(plain.clone());
+        }
+        Dlet::for_counter(&plain.kind.dlet, &self.to_string(), &own, counter)
     }
 
     /// A copy often keeps the `name` of its original, so its file's name will do as well.
@@ -143,18 +182,27 @@ impl fmt::Display for Entry {
     }
 }
 
-const BUILT_IN: [(&str, &str); 5] = [
+const BUILT_IN: [(&str, &str); 9] = [
     ("clock", include_str!("../../../dlets/clock.toml")),
     ("waits", include_str!("../../../dlets/waits.toml")),
     ("io", include_str!("../../../dlets/io.toml")),
     ("heap", include_str!("../../../dlets/heap.toml")),
     ("locks", include_str!("../../../dlets/locks.toml")),
+    ("counters", include_str!("../../../dlets/counters.toml")),
+    ("memory", include_str!("../../../dlets/memory.toml")),
+    ("kernel", include_str!("../../../dlets/kernel.toml")),
+    ("syscalls", include_str!("../../../dlets/syscalls.toml")),
 ];
 
 /// A folder that is missing, or closed to this user, holds no dlets.
 fn entries_in(folder: &Path) -> impl Iterator<Item = Entry> + use<> {
     let paths = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
     paths.filter(|path| path.extension().is_some_and(|end| end == "toml") && path.is_file()).map(Entry::at)
+}
+
+fn is_for_each_precise_counter(dlet: &Dlet) -> bool {
+    let is_of_memory = |probe: &Probe| matches!(probe.source, Source::MemoryAccesses { .. });
+    dlet.is_for_each_counter && dlet.probes.iter().any(is_of_memory)
 }
 
 /// What both dlets define, if anything.

@@ -1,22 +1,26 @@
 //! Checks a dlet as a whole, and lays out its fields and metrics in columns.
 
-use dlight_experiment::{Builder, Field, Kind, Lane, Metric, Over, Picture, Shape};
+use dlight_experiment::{Builder, Field, Form, Kind, Lane, Metric, Over, Picture, Shape, Unit};
 use dlight_wire::expr::{Slot, Step};
 use toml::Spanned;
 
 use crate::error::{Fault, printable, unknown};
-use crate::file::{DletFile, Expression, LaneTable, MetricTable, ProbeTable};
+use crate::file::{DletFile, EACH_COUNTER, LaneTable, MetricTable, ProbeTable};
 use crate::options::Options;
-use crate::program::{Program, Scope, Term, Unbound, position_in};
+use crate::parameters::Context;
+use crate::program::{Program, Scope, Term, position_in};
 use crate::types::Type;
-use crate::{DletOption, Error, Evaluator, MAX_RATE, Setting, Source};
+use crate::{DletOption, Error, Evaluator, PAGE_FAULTS, Setting, Source};
 
 #[derive(Clone, Debug)]
 pub struct Dlet {
+    /// As declared. The kind has it too, unless the dlet is one for each counter: then it has the counter's.
+    pub name: String,
     pub kind: Kind,
     /// At least one. Each yields events of `kind`.
     pub probes: Vec<Probe>,
     pub options: Vec<DletOption>,
+    pub(crate) is_for_each_counter: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -31,15 +35,24 @@ pub struct Probe {
 impl Dlet {
     /// `file` names the text in errors. Each of the `settings` is taken to be for this dlet.
     pub fn compile(text: &str, file: &str, settings: &[&Setting]) -> Result<Self, Error> {
+        Self::for_counter(text, file, settings, PAGE_FAULTS)
+    }
+
+    pub(crate) fn for_counter(
+        text: &str,
+        file: &str,
+        settings: &[&Setting],
+        counter: &str,
+    ) -> Result<Self, Error> {
         let located = |fault: Fault| fault.in_file(file, text);
         let written = DletFile::parse(text).map_err(located)?;
         let mut options = Options::defaults(&written, text).map_err(located)?;
-        let mut dlet = Compiler::compile(&written, text, &options).map_err(located)?;
+        let mut dlet = Compiler::compile(&written, text, &options, counter).map_err(located)?;
         // The file is sound by itself, so any fault from here on is a setting's.
         for setting in settings {
             options.set(setting)?;
-            dlet =
-                Compiler::compile(&written, text, &options).map_err(|fault| setting.refused(fault.cause))?;
+            dlet = Compiler::compile(&written, text, &options, counter)
+                .map_err(|fault| setting.refused(fault.cause))?;
         }
         Ok(dlet)
     }
@@ -60,8 +73,7 @@ const MAX_METRICS: usize = 32;
 const RESERVED_FIELDS: [&str; 5] = ["time", "pid", "tid", "kind", "stack"];
 
 struct Compiler<'a> {
-    text: &'a str,
-    options: Scope,
+    context: Context<'a>,
     probes: Vec<Probe>,
     fields: Vec<SharedField<'a>>,
     /// For each column, its slot in each probe.
@@ -77,10 +89,15 @@ struct SharedField<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn compile(file: &'a DletFile, text: &'a str, options: &Options) -> Result<Dlet, Fault> {
+    fn compile(
+        file: &'a DletFile,
+        text: &'a str,
+        options: &Options,
+        counter: &'a str,
+    ) -> Result<Dlet, Fault> {
         let name = file.name.checked()?.to_owned();
-        let mut compiler =
-            Self { text, options: options.scope(), probes: vec![], fields: vec![], columns: vec![] };
+        let context = Context { text, options: options.scope(), counter };
+        let mut compiler = Self { context, probes: vec![], fields: vec![], columns: vec![] };
         file.probe.iter().try_for_each(|probe| compiler.probe(probe))?;
         let Some(shape) = compiler.probes.first().map(|probe| probe.source.shape()) else {
             return Err(Fault::new(file.name.at(), "a dlet needs at least one [[probe]]"));
@@ -88,7 +105,7 @@ impl<'a> Compiler<'a> {
         if file.metric.is_empty() {
             return Err(Fault::new(file.name.at(), "a dlet needs at least one [[metric]]"));
         }
-        let mut scopes = vec![compiler.options.clone(); compiler.probes.len()];
+        let mut scopes = vec![compiler.context.options.clone(); compiler.probes.len()];
         let fields = compiler.fields(&mut scopes)?;
         let mut metrics = vec![];
         for metric in &file.metric {
@@ -98,8 +115,10 @@ impl<'a> Compiler<'a> {
         for (position, probe) in probes.iter_mut().enumerate() {
             probe.columns = columns.iter().map(|slots| slots[position]).collect();
         }
+        let mut counters = file.probe.iter().filter_map(|probe| probe.get_ref().counter.as_ref());
+        let is_for_each_counter = counters.any(|written| written.get_ref().contains(EACH_COUNTER));
         let kind = Kind {
-            name,
+            name: if is_for_each_counter { counter.to_owned() } else { name.clone() },
             description: printable(&file.description),
             dlet: text.to_owned(),
             shape,
@@ -109,67 +128,34 @@ impl<'a> Compiler<'a> {
             fields,
             metrics,
         };
-        Ok(Dlet { kind, probes, options: options.declared() })
+        Ok(Dlet { name, kind, probes, options: options.declared(), is_for_each_counter })
     }
 
     fn probe(&mut self, table: &'a Spanned<ProbeTable>) -> Result<(), Fault> {
         within_limit(self.probes.len(), MAX_PROBES, "probes", table.span().start)?;
-        let (source, table) = (self.source(table)?, table.get_ref());
+        let (source, at, table) = (self.context.source(table)?, table.span().start, table.get_ref());
+        if let Some(Probe { source: first, .. }) = self.probes.first()
+            && first.shape() != source.shape()
+        {
+            let cause =
+                format!("`{}` and `{}` yield events of different shapes", source.name(), first.name());
+            return Err(Fault::new(at, cause + "; put them in separate dlets"));
+        }
         let mut program = Program { choices: source.choices(), ..Program::default() };
-        let mut variables = self.options.clone();
+        let mut variables = self.context.options.clone();
         for (index, &(name, form)) in (0..).zip(source.variables()) {
             variables.define(name, Term::new(Step::Variable(index), form.into()));
         }
         let mut with_fields = variables.clone();
         for (name, expression) in &table.fields.0 {
-            let value = expression.check(self.text, |text| program.compile(text, &variables))?;
+            let value = expression.check(self.context.text, |text| program.compile(text, &variables))?;
             self.share_field(name.checked()?, name.at(), program.term(value))?;
             with_fields.define(name.checked()?, program.term(value));
         }
         let filter = |text: &str| program.compile(text, &with_fields)?.expect(Type::Flag, "`when`", 0);
-        let filter = table.when.as_ref().map(|when| when.check(self.text, filter)).transpose()?;
+        let filter = table.when.as_ref().map(|when| when.check(self.context.text, filter)).transpose()?;
         self.probes.push(Probe { source, program, filter, columns: vec![] });
         Ok(())
-    }
-
-    fn source(&self, table: &Spanned<ProbeTable>) -> Result<Source, Fault> {
-        let names = Source::ALL.map(Source::name);
-        let advice = format!("give `source` one of: {}", names.join(", "));
-        if let Some((key, at)) = table.get_ref().unsupported_key() {
-            return Err(Fault::new(at, format!("this version of dlight has no `{key}` probes; {advice}")));
-        }
-        let Some(name) = &table.get_ref().source else {
-            return Err(Fault::new(table.span().start, format!("this probe has no source; {advice}")));
-        };
-        let (at, name) = (name.span().start, name.get_ref());
-        let source = Source::ALL.into_iter().find(|source| source.name() == name);
-        let mut source = source.ok_or_else(|| Fault::new(at, unknown("source", name, names)))?;
-        if let Some(first) = self.probes.first().map(|probe| probe.source)
-            && first.shape() != source.shape()
-        {
-            let cause = format!("`{name}` and `{}` yield events of different shapes", first.name());
-            return Err(Fault::new(at, cause + "; put them in separate dlets"));
-        }
-        if let Some(rate) = &table.get_ref().rate {
-            let missing = || Fault::new(rate.at(), format!("`{name}` sees every event, so it has no `rate`"));
-            *source.rate_mut().ok_or_else(missing)? = self.rate(rate)?;
-        }
-        Ok(source)
-    }
-
-    fn rate(&self, expression: &Expression) -> Result<u32, Fault> {
-        let Term { step, of } = expression.check(self.text, |text| Program::constant(text, &self.options))?;
-        match step {
-            Unbound::Step(Step::Constant(rate))
-                if of == Type::PLAIN && (0..=MAX_RATE.into()).contains(&rate) =>
-            {
-                Ok(rate as u32)
-            }
-            _ => {
-                let cause = format!("a rate is a number from 1 to {MAX_RATE} a second, or 0 for automatic");
-                Err(Fault::new(expression.at(), cause))
-            }
-        }
     }
 
     /// Adds a field of the probe in hand to those of the dlet.
@@ -214,7 +200,7 @@ impl<'a> Compiler<'a> {
         scopes: &[Scope],
         shape: Shape,
     ) -> Result<Metric, Fault> {
-        let name = table.name.checked()?.to_owned();
+        let name = table.name.for_counter(self.context.counter)?;
         within_limit(earlier.len(), MAX_METRICS, "metrics", table.name.at())?;
         if earlier.iter().any(|metric| metric.name == name) {
             return Err(Fault::new(table.name.at(), format!("there is already a metric `{name}`")));
@@ -226,21 +212,33 @@ impl<'a> Compiler<'a> {
             }
             over => over.as_ref().map_or(Over::All, |over| *over.get_ref()),
         };
-        let wanted = Type::from(table.unit);
-        let mut slots = vec![];
+        let (mut unit, mut slots) = (table.unit, vec![]);
         for (probe, scope) in self.probes.iter_mut().zip(scopes) {
-            slots.push(table.value.check(self.text, |text| {
+            slots.push(table.value.check(self.context.text, |text| {
                 let value = probe.program.compile(text, scope)?;
                 // A flag counts 1 where it holds.
-                let of = if value.of == Type::Flag { Type::PLAIN } else { value.of.form().into() };
-                if of.common(wanted) != Some(wanted) {
-                    return Err(Fault::new(0, format!("the unit calls for {wanted}, but this is {of}")));
+                let own = match value.of.form() {
+                    Form::Number(own) => own,
+                    Form::Flag => Unit::Count,
+                    _ => {
+                        return Err(Fault::new(
+                            0,
+                            format!("a metric adds up numbers, but this is {}", value.of),
+                        ));
+                    }
+                };
+                let wanted = *unit.get_or_insert(own);
+                if own != wanted && own != Unit::Count {
+                    let cause =
+                        format!("the unit calls for {}, but this is {}", Type::from(wanted), value.of);
+                    return Err(Fault::new(0, cause));
                 }
                 Ok(value.slot)
             })?);
         }
         let column = position_in(&mut self.columns, slots) as u32;
-        Ok(Metric { name, description: printable(&table.description), unit: table.unit, column, over })
+        let unit = unit.unwrap_or(Unit::Count);
+        Ok(Metric { name, description: printable(&table.description), unit, column, over })
     }
 }
 

@@ -14,6 +14,9 @@ use crate::error::Fault;
 
 pub const MAX_FILE_BYTES: usize = 64 * 1024;
 
+/// In a probe's `counter` and a metric's name, stands for each counter of the recording in turn.
+pub(crate) const EACH_COUNTER: &str = "{counter}";
+
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DletFile {
@@ -42,7 +45,9 @@ pub(crate) struct OptionTable {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ProbeTable {
     pub source: Option<Spanned<String>>,
+    pub counter: Option<Spanned<String>>,
     pub rate: Option<Expression>,
+    pub period: Option<Expression>,
     #[serde(default)]
     pub fields: Table<Expression>,
     pub when: Option<Expression>,
@@ -51,7 +56,6 @@ pub(crate) struct ProbeTable {
     usdt: Option<Spanned<IgnoredAny>>,
     syscall: Option<Spanned<IgnoredAny>>,
     tracepoint: Option<Spanned<IgnoredAny>>,
-    counter: Option<Spanned<IgnoredAny>>,
 }
 
 #[derive(Deserialize)]
@@ -60,7 +64,7 @@ pub(crate) struct MetricTable {
     pub name: Name,
     #[serde(default)]
     pub description: String,
-    pub unit: Unit,
+    pub unit: Option<Unit>,
     pub value: Expression,
     pub over: Option<Spanned<Over>>,
 }
@@ -125,7 +129,6 @@ impl ProbeTable {
             ("usdt", &self.usdt),
             ("syscall", &self.syscall),
             ("tracepoint", &self.tracepoint),
-            ("counter", &self.counter),
             ("module", &self.module),
         ];
         keys.into_iter().find_map(|(key, value)| Some((key, value.as_ref()?.span().start)))
@@ -149,13 +152,23 @@ impl<T> From<BTreeMap<Name, T>> for Table<T> {
 impl Name {
     /// Names end up in command lines and column headings, where `.`, `,` and `=` have meanings.
     pub fn checked(&self) -> Result<&str, Fault> {
-        let name = self.0.get_ref();
+        self.check(self.0.get_ref())?;
+        Ok(self.0.get_ref())
+    }
+
+    /// A metric's name, with `counter` in place of [`EACH_COUNTER`].
+    pub fn for_counter(&self, counter: &str) -> Result<String, Fault> {
+        self.check(&self.0.get_ref().replace(EACH_COUNTER, "counter"))?;
+        Ok(self.0.get_ref().replace(EACH_COUNTER, counter))
+    }
+
+    fn check(&self, name: &str) -> Result<(), Fault> {
         let is_allowed = |character: char| character.is_ascii_alphanumeric() || "-_".contains(character);
         if !name.starts_with(|first: char| first.is_ascii_alphabetic()) || !name.chars().all(is_allowed) {
             let cause = format!("`{name}` cannot be a name: use a letter, then letters, digits, `-` and `_`");
             return Err(Fault::new(self.at(), cause));
         }
-        Ok(name)
+        Ok(())
     }
 
     pub fn at(&self) -> usize {

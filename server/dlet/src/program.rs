@@ -1,7 +1,7 @@
 //! Checks expressions' types and compiles them into one list of steps, in which nothing is computed twice.
 
 use dlight_experiment::Builder;
-use dlight_wire::expr::{MAX_STEPS, Slot, Step, Unary};
+use dlight_wire::expr::{Binary, MAX_STEPS, Slot, Step, Unary};
 
 use crate::Evaluator;
 use crate::error::{Fault, unknown};
@@ -94,7 +94,11 @@ impl Program {
                     .binary(*operator, right.of)
                     .ok_or_else(|| fault(format!("`{spelling}` cannot take {} and {}", left.of, right.of)))?;
                 self.check_choice(left, right).and(self.check_choice(right, left)).map_err(fault)?;
-                Term::new(Step::Binary(*operator, left.slot, right.slot), of)
+                let operator = match (left.of, *operator) {
+                    (Type::Address, Binary::Remainder) => Binary::UnsignedRemainder,
+                    (_, operator) => operator,
+                };
+                Term::new(Step::Binary(operator, left.slot, right.slot), of)
             }
             Node::Matches(operands) => self.matches(operands, scope)?,
             Node::Select(parts) => self.select(parts, scope)?,

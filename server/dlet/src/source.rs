@@ -6,49 +6,70 @@ use dlight_wire::calls::LOCK_TYPES;
 /// The highest `rate` of a sampled source, per second.
 pub const MAX_RATE: u32 = 20_000;
 
-/// A source with its parameters. A `rate` of 0 leaves the choice to the recorder.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+/// The one counter that every machine has, and that gives an address with each sample.
+pub const PAGE_FAULTS: &str = "page-faults";
+
+/// A source with its parameters. Counters have perf's names, and a `period` is the count between samples.
+/// A `rate` or `period` of 0 leaves the choice to the recorder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
     CpuSamples { rate: u32 },
     ThreadStates { rate: u32 },
     IoCalls,
     Allocations,
     LockWaits,
+    Counter { name: String, period: u64 },
+    MemoryAccesses { counter: String, period: u64 },
+    KernelSamples { rate: u32 },
+    SystemCalls,
 }
 
 impl Source {
-    pub const ALL: [Self; 5] = [
+    /// Those that a probe's `source` can name.
+    pub(crate) const NAMED: [Self; 8] = [
         Self::CpuSamples { rate: 0 },
         Self::ThreadStates { rate: 0 },
         Self::IoCalls,
         Self::Allocations,
         Self::LockWaits,
+        Self::MemoryAccesses { counter: String::new(), period: 0 },
+        Self::KernelSamples { rate: 0 },
+        Self::SystemCalls,
     ];
 
-    pub fn name(self) -> &'static str {
+    pub fn name(&self) -> &'static str {
         match self {
             Self::CpuSamples { .. } => "cpu-samples",
             Self::ThreadStates { .. } => "thread-states",
             Self::IoCalls => "io-calls",
             Self::Allocations => "allocations",
             Self::LockWaits => "lock-waits",
+            Self::Counter { .. } => "counter",
+            Self::MemoryAccesses { .. } => "memory-accesses",
+            Self::KernelSamples { .. } => "kernel-samples",
+            Self::SystemCalls => "system-calls",
         }
     }
 
-    pub fn shape(self) -> Shape {
+    pub fn shape(&self) -> Shape {
         match self {
-            Self::CpuSamples { .. } => Shape::Point,
-            Self::ThreadStates { .. } | Self::IoCalls | Self::LockWaits => Shape::Interval,
+            Self::CpuSamples { .. }
+            | Self::Counter { .. }
+            | Self::MemoryAccesses { .. }
+            | Self::KernelSamples { .. } => Shape::Point,
+            Self::ThreadStates { .. } | Self::IoCalls | Self::LockWaits | Self::SystemCalls => {
+                Shape::Interval
+            }
             Self::Allocations => Shape::Lifetime,
         }
     }
 
-    pub fn is_sampled(self) -> bool {
-        matches!(self, Self::CpuSamples { .. } | Self::ThreadStates { .. })
+    pub fn is_sampled(&self) -> bool {
+        !matches!(self, Self::IoCalls | Self::Allocations | Self::LockWaits | Self::SystemCalls)
     }
 
     /// In the order in which [`Evaluator::evaluate`](crate::Evaluator::evaluate) takes their values.
-    pub fn variables(self) -> &'static [(&'static str, Form)] {
+    pub fn variables(&self) -> &'static [(&'static str, Form)] {
         const NS: Form = Form::Number(Unit::Ns);
         const BYTES: Form = Form::Number(Unit::Bytes);
         const COUNT: Form = Form::Number(Unit::Count);
@@ -71,21 +92,29 @@ impl Source {
             Self::LockWaits => {
                 &[("lock", Form::Text), ("type", Form::Text), ("duration", NS), ("waits", COUNT)]
             }
+            Self::Counter { name, .. } if ["cpu-clock", "task-clock"].contains(&name.as_str()) => {
+                &[("count", NS)]
+            }
+            Self::Counter { .. } => &[("count", COUNT)],
+            Self::MemoryAccesses { .. } => {
+                &[("count", COUNT), ("address", Form::Address), ("object", Form::Text)]
+            }
+            Self::KernelSamples { .. } => &[("time", NS)],
+            Self::SystemCalls => &[
+                ("syscall", Form::Text),
+                ("result", COUNT),
+                ("error", Form::Text),
+                ("duration", NS),
+                ("calls", COUNT),
+            ],
         }
     }
 
     /// The position of a text variable that has only a few values, and those values.
-    pub(crate) fn choices(self) -> Option<(u8, &'static [&'static str])> {
+    pub(crate) fn choices(&self) -> Option<(u8, &'static [&'static str])> {
         match self {
             Self::ThreadStates { .. } => Some((0, &["running", "cpu-wait", "sleep", "lock", "io-wait"])),
             Self::LockWaits => Some((1, &LOCK_TYPES)),
-            _ => None,
-        }
-    }
-
-    pub(crate) fn rate_mut(&mut self) -> Option<&mut u32> {
-        match self {
-            Self::CpuSamples { rate } | Self::ThreadStates { rate } => Some(rate),
             _ => None,
         }
     }

@@ -56,11 +56,11 @@ fn list(catalog: &Catalog) -> String {
     aligned(rows.collect())
 }
 
-fn summary(Dlet { kind, probes, options }: &Dlet) -> String {
+fn summary(Dlet { name, kind, probes, options, .. }: &Dlet) -> String {
     let row = |what: &str, name: &str, detail: &str, description: &str| {
         [what, name, detail, description].map(str::to_owned)
     };
-    let mut rows = vec![row("dlet", &kind.name, "ok", &kind.description)];
+    let mut rows = vec![row("dlet", name, "ok", &kind.description)];
     rows.extend(
         options.iter().map(|option| row("option", &option.name, &option.default, &option.description)),
     );

@@ -43,6 +43,8 @@ pub enum Binary {
     Multiply,
     Divide,
     Remainder,
+    /// Takes both sides as unsigned, as addresses are.
+    UnsignedRemainder,
     Min,
     Max,
     Equal,
@@ -99,6 +101,7 @@ impl Binary {
             Self::Divide if right == 0 => 0,
             Self::Divide => left.saturating_div(right),
             Self::Remainder => left.checked_rem(right).unwrap_or(0),
+            Self::UnsignedRemainder => (left as u64).checked_rem(right as u64).unwrap_or(0) as i64,
             Self::Min => left.min(right),
             Self::Max => left.max(right),
             Self::Equal => (left == right).into(),

@@ -1,7 +1,7 @@
 //! The built-in dlets declare the documented metrics, and compute them.
 
-use dlight_dlet::{Catalog, Source};
-use dlight_experiment::Over;
+use dlight_dlet::{Catalog, Dlet, Source};
+use dlight_experiment::{Over, Unit};
 
 use crate::Bench;
 use crate::Given::{Number, Text};
@@ -63,7 +63,8 @@ fn all_can_be_chosen_together_and_their_rates_set() {
     let settings = ["clock.rate=20000", "waits.rate=50"].map(|setting| setting.parse().unwrap());
     let dlets =
         Catalog::with_folders(vec![]).select(&["clock", "waits", "io", "heap", "locks"], &settings).unwrap();
-    let sources: Vec<_> = dlets.iter().map(|dlet| (dlet.probes[0].source, dlet.kind.sampled)).collect();
+    let sources: Vec<_> =
+        dlets.iter().map(|dlet| (dlet.probes[0].source.clone(), dlet.kind.sampled)).collect();
     let expected = [
         (Source::CpuSamples { rate: 20_000 }, true),
         (Source::ThreadStates { rate: 50 }, true),
@@ -72,4 +73,55 @@ fn all_can_be_chosen_together_and_their_rates_set() {
         (Source::LockWaits, false),
     ];
     assert_eq!(sources, expected);
+}
+
+#[test]
+fn memory_rounds_user_and_kernel_addresses_down_to_their_page_and_cache_line() {
+    for page in [0x7f12_3456_7000_i64, 0xffff_8880_1234_5000_u64 as i64] {
+        let (address, line) = (page + 0xabc, page + 0xa80);
+        let given = [("count", Number(1)), ("address", Number(address)), ("object", Text("table"))];
+        assert_eq!(
+            built_in("memory").event(0, &given).unwrap(),
+            format!("address={address} page={page} cache-line={line} object=table count=1 | page-faults=1")
+        );
+    }
+}
+
+#[test]
+fn kernel_time_and_system_calls_have_their_metrics() {
+    assert_eq!(built_in("kernel").event(0, &[("time", Number(5))]).unwrap(), "kernel=5 | kernel-cpu=5");
+    let call =
+        [("syscall", Text("brk")), ("result", Number(3)), ("duration", Number(9)), ("calls", Number(1))];
+    assert_eq!(
+        built_in("syscalls").event(0, &call).unwrap(),
+        "syscall=brk result=3 error= duration=9 calls=1 | syscalls=1 syscall-time=9"
+    );
+}
+
+#[test]
+fn each_counter_is_a_kind_and_a_metric_of_its_own_and_is_counted_once() {
+    let counters = ["task-clock", "page-faults", "cpu/mem-loads/", "task-clock"].map(str::to_owned);
+    let catalog = Catalog::with_folders(vec![]).counting(&counters, &counters[2..3]);
+    let select = |names: &[&str]| {
+        let dlets = catalog.select(names, &["counters.period=7".parse().unwrap()]).unwrap();
+        assert!(dlets.iter().all(|dlet| dlet.kind.name == dlet.kind.metrics[0].name));
+        let parts = |dlet: Dlet| (dlet.kind.name, dlet.kind.metrics[0].unit, dlet.probes[0].source.clone());
+        dlets.into_iter().map(parts).collect::<Vec<_>>()
+    };
+    let plain = |name: &str, unit| (name.to_owned(), unit, Source::Counter { name: name.into(), period: 7 });
+    let precise = |name: &str| {
+        (name.to_owned(), Unit::Count, Source::MemoryAccesses { counter: name.into(), period: 0 })
+    };
+    assert_eq!(
+        select(&["counters"]),
+        [
+            plain("task-clock", Unit::Ns),
+            plain("page-faults", Unit::Count),
+            plain("cpu/mem-loads/", Unit::Count)
+        ]
+    );
+    assert_eq!(
+        select(&["counters", "memory"]),
+        [plain("task-clock", Unit::Ns), precise("page-faults"), precise("cpu/mem-loads/")]
+    );
 }

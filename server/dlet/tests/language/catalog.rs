@@ -23,7 +23,13 @@ fn an_earlier_folder_hides_a_later_one_and_both_hide_what_is_built_in() {
     let second = folder(&[("io.toml", b"second"), ("heap.toml", b"second"), ("alpha.toml", b"second")]);
     let catalog = catalog(&[&first, &second]);
     let names: Vec<_> = catalog.list().into_iter().map(|entry| entry.name).collect();
-    assert_eq!(names, ["clock", "waits", "io", "heap", "locks", "alpha", "zeta"]);
+    assert_eq!(
+        names,
+        [
+            "clock", "waits", "io", "heap", "locks", "counters", "memory", "kernel", "syscalls", "alpha",
+            "zeta"
+        ]
+    );
     let texts = ["io", "heap", "clock"].map(|name| catalog.find(name).unwrap().text().unwrap());
     assert_eq!(texts, ["first", "second", CLOCK]);
 }
@@ -32,7 +38,8 @@ fn an_earlier_folder_hides_a_later_one_and_both_hide_what_is_built_in() {
 fn an_unknown_instrument_lists_the_known_ones() {
     assert_eq!(
         catalog(&[]).load("lock", &[]).unwrap_err().to_string(),
-        "unknown instrument `lock` (did you mean `locks`?); known here: clock, waits, io, heap, locks"
+        "unknown instrument `lock` (did you mean `locks`?); known here: clock, waits, io, heap, locks, \
+         counters, memory, kernel, syscalls"
     );
 }
 

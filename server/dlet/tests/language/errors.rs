@@ -90,6 +90,8 @@ fn a_bad_file_is_pointed_at() {
         ("source = \"thread-states\"", "function = \"sqlite3_exec\""),
         ("thread-states", "thread_state"),
         ("thread-states", "lock-waits"),
+        ("rate = \"rate\"", "period = 1"),
+        ("rate = \"rate\"", "counter = 'cycles'"),
         ("when =", "wen ="),
         ("sleep", "Sleep"),
         ("duration > 1ms", "duration > 1kb"),
@@ -116,21 +118,23 @@ fn a_bad_file_is_pointed_at() {
         t.toml:2:24: expected a value, but found `*` (a text needs quotes of its own: default = "'text'")
         t.toml:2:23: expected an expression in quotes, not a TOML float (a text needs quotes of its own: default = "'text'")
         t.toml:6:8: a rate is a number from 1 to 20000 a second, or 0 for automatic
-        t.toml:4:1: this probe has no source; give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits
-        t.toml:5:12: this version of dlight has no `function` probes; give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits
-        t.toml:5:10: unknown source `thread_state` (did you mean `thread-states`?); known here: cpu-samples, thread-states, io-calls, allocations, lock-waits
-        t.toml:6:8: `lock-waits` sees every event, so it has no `rate`
-        t.toml:8:1: unknown key `wen`, expected one of `source`, `rate`, `fields`, `when`, `function`, `module`, `usdt`, `syscall`, `tracepoint`, `counter`
+        t.toml:4:1: this probe has no source; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls
+        t.toml:5:12: this version of dlight has no `function` probes; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls
+        t.toml:5:10: unknown source `thread_state` (did you mean `thread-states`?); known here: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls
+        t.toml:6:8: a `lock-waits` probe has no `rate`
+        t.toml:6:10: a `thread-states` probe has no `period`
+        t.toml:6:11: a `thread-states` probe has no `counter`
+        t.toml:8:1: unknown key `wen`, expected one of `source`, `counter`, `rate`, `period`, `fields`, `when`, `function`, `module`, `usdt`, `syscall`, `tracepoint`
         t.toml:8:15: unknown value `Sleep` (did you mean `sleep`?); known here: running, cpu-wait, sleep, lock, io-wait
         t.toml:8:42: unknown unit `kb` (did you mean `KB`?); known here: ns, us, µs, ms, s, B, KB, MB, GB, KiB, MiB, GiB
         t.toml:8:9: `when` must be a flag, but this is a time
         t.toml:8:31: `duration` has two meanings here; rename the field or option of that name
         t.toml:7:12: every event has `time` already; choose another name
-        t.toml:11:10: `allocations` and `thread-states` yield events of different shapes; put them in separate dlets
+        t.toml:10:1: `allocations` and `thread-states` yield events of different shapes; put them in separate dlets
         t.toml:12:8: `state` is a number here, but a text in an earlier probe
         t.toml:12:8: unknown variant `ms`, expected one of `ns`, `bytes`, `count`
         t.toml:13:10: the unit calls for a size, but this is a time
-        t.toml:13:10: the unit calls for a time, but this is a text
+        t.toml:13:10: a metric adds up numbers, but this is a text
         t.toml:14:8: `over` is for events that start and are later ended, such as `allocations`
         t.toml:16:8: there is already a metric `busy`
         t.toml:16:12: unknown field `State` (did you mean `state`?); known here: state, duration

@@ -1,0 +1,78 @@
+//! Works out which source a probe asks for, and with what parameters.
+
+use dlight_wire::expr::Step;
+use toml::Spanned;
+
+use crate::error::{Fault, unknown};
+use crate::file::{EACH_COUNTER, Expression, ProbeTable};
+use crate::program::{Program, Scope, Term, Unbound};
+use crate::types::Type;
+use crate::{MAX_RATE, PAGE_FAULTS, Source};
+
+/// What a probe's parameters may draw on.
+pub(crate) struct Context<'a> {
+    /// The dlet's.
+    pub text: &'a str,
+    pub options: Scope,
+    /// What `{counter}` stands for.
+    pub counter: &'a str,
+}
+
+impl Context<'_> {
+    pub fn source(&self, probe: &Spanned<ProbeTable>) -> Result<Source, Fault> {
+        let (mut source, table) = (bare_source(probe)?, probe.get_ref());
+        let name = source.name();
+        let foreign = |key: &str, at| Err(Fault::new(at, format!("a `{name}` probe has no `{key}`")));
+        match (&mut source, &table.rate) {
+            (_, None) => {}
+            (
+                Source::CpuSamples { rate } | Source::ThreadStates { rate } | Source::KernelSamples { rate },
+                Some(expression),
+            ) => {
+                let meaning = format!("a rate is a number from 1 to {MAX_RATE} a second");
+                *rate = self.number(expression, MAX_RATE.into(), &meaning)? as u32;
+            }
+            (_, Some(expression)) => return foreign("rate", expression.at()),
+        }
+        if let Source::Counter { name: counter, period } | Source::MemoryAccesses { counter, period } =
+            &mut source
+        {
+            let written = table.counter.as_ref().map_or(PAGE_FAULTS, |counter| counter.get_ref());
+            *counter = written.replace(EACH_COUNTER, self.counter);
+            if let Some(expression) = &table.period {
+                *period = self.number(expression, i64::MAX, "a period is a number above 0")? as u64;
+            }
+        } else if let Some(counter) = &table.counter {
+            return foreign("counter", counter.span().start);
+        } else if let Some(period) = &table.period {
+            return foreign("period", period.at());
+        }
+        Ok(source)
+    }
+
+    fn number(&self, expression: &Expression, most: i64, meaning: &str) -> Result<i64, Fault> {
+        match expression.check(self.text, |text| Program::constant(text, &self.options))? {
+            Term { step: Unbound::Step(Step::Constant(number)), of: Type::PLAIN }
+                if (0..=most).contains(&number) =>
+            {
+                Ok(number)
+            }
+            _ => Err(Fault::new(expression.at(), format!("{meaning}, or 0 for automatic"))),
+        }
+    }
+}
+
+/// With no parameters set.
+fn bare_source(probe: &Spanned<ProbeTable>) -> Result<Source, Fault> {
+    let (table, names) = (probe.get_ref(), Source::NAMED.map(|source| source.name()));
+    let advice = format!("name a `counter`, or give `source` one of: {}", names.join(", "));
+    if let Some((key, at)) = table.unsupported_key() {
+        return Err(Fault::new(at, format!("this version of dlight has no `{key}` probes; {advice}")));
+    }
+    match &table.source {
+        Some(name) => (Source::NAMED.into_iter().find(|source| source.name() == name.get_ref()))
+            .ok_or_else(|| Fault::new(name.span().start, unknown("source", name.get_ref(), names))),
+        None if table.counter.is_some() => Ok(Source::Counter { name: String::new(), period: 0 }),
+        None => Err(Fault::new(probe.span().start, format!("this probe has no source; {advice}"))),
+    }
+}
