@@ -49,10 +49,12 @@ struct Move {
 }
 
 impl SourceFinder {
-    /// `roots` hold the user's code. Each of `path_maps` is a folder at build time and where it is now.
+    /// `roots` hold the user's code. Each of `path_maps` is a folder at build time and where it is now;
+    /// the longest that matches is tried first.
     pub fn new(roots: Vec<PathBuf>, path_maps: Vec<(PathBuf, PathBuf)>) -> Self {
         let roots = roots.into_iter().map(|root| root.canonicalize().unwrap_or(root)).collect();
-        let path_maps = path_maps.into_iter().map(|(from, to)| (clean(&from), to)).collect();
+        let mut path_maps: Vec<_> = path_maps.into_iter().map(|(from, to)| (clean(&from), to)).collect();
+        path_maps.sort_by_key(|(from, _)| std::cmp::Reverse(from.components().count()));
         Self { roots, path_maps, moves: HashSet::default() }
     }
 

@@ -67,9 +67,12 @@ fn spaces_and_accents() {
 }
 
 #[test]
-fn a_path_map_comes_before_the_compilers_path() {
+fn the_longest_path_map_comes_before_the_compilers_path() {
     let project = Project::built_by("gcc -O2 -g src/main.c -o app; cp -pr src copy");
-    let maps = vec![(project.root.join("src"), project.root.join("copy"))];
+    let maps = vec![
+        (project.root.clone(), project.root.clone()),
+        (project.root.join("src"), project.root.join("copy")),
+    ];
     assert_eq!(find(&project, "app", SourceFinder::new(Vec::new(), maps)), current(&project, "copy/main.c"));
 }
 
