@@ -200,7 +200,10 @@ impl<'a> Compiler<'a> {
         scopes: &[Scope],
         shape: Shape,
     ) -> Result<Metric, Fault> {
-        let name = table.name.for_counter(self.context.counter)?;
+        let name = match self.probes.iter().find_map(|probe| probe.source.counter()) {
+            Some(counter) => table.name.for_counter(&printable(counter))?,
+            None => table.name.checked()?.to_owned(),
+        };
         within_limit(earlier.len(), MAX_METRICS, "metrics", table.name.at())?;
         if earlier.iter().any(|metric| metric.name == name) {
             return Err(Fault::new(table.name.at(), format!("there is already a metric `{name}`")));

@@ -110,6 +110,13 @@ impl Source {
         }
     }
 
+    pub fn counter(&self) -> Option<&str> {
+        match self {
+            Self::Counter { name: counter, .. } | Self::MemoryAccesses { counter, .. } => Some(counter),
+            _ => None,
+        }
+    }
+
     /// The position of a text variable that has only a few values, and those values.
     pub(crate) fn choices(&self) -> Option<(u8, &'static [&'static str])> {
         match self {

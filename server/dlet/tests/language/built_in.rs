@@ -125,3 +125,15 @@ fn each_counter_is_a_kind_and_a_metric_of_its_own_and_is_counted_once() {
         [plain("task-clock", Unit::Ns), precise("page-faults"), precise("cpu/mem-loads/")]
     );
 }
+
+#[test]
+fn a_copy_that_watches_one_counter_names_its_metric_after_that() {
+    let text = Catalog::with_folders(vec![]).find("counters").unwrap().text().unwrap();
+    let kind = crate::compile(&text.replace("counter = \"{counter}\"", "counter = \"cpu-clock\""), &[])
+        .unwrap()
+        .kind;
+    assert_eq!(
+        (&*kind.name, &*kind.metrics[0].name, kind.metrics[0].unit),
+        ("counters", "cpu-clock", Unit::Ns)
+    );
+}
