@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define WORDS 6000000
+#define WORDS 4000000
 #define VOCABULARY 512
 
 struct entry {

@@ -24,5 +24,7 @@ export class Client extends LanguageClient {
   protected override fillInitializeParams(params: InitializeParams): void {
     super.fillInitializeParams(params);
     params.capabilities.experimental = { dlightClient: true, dlightTerminal: true };
+    // The Stop button already shows a recording's progress.
+    params.capabilities.window = { ...params.capabilities.window, workDoneProgress: false };
   }
 }

@@ -31,7 +31,7 @@ export async function openExperiment(server: Server, file?: vscode.Uri): Promise
 
 export async function switchMetric(server: Server): Promise<void> {
   const { metrics, metric } = await server.request("dlight/status", {});
-  if (!metrics.length) throw new Error("There are no metrics yet. Press Record first.");
+  if (!metrics.length) throw new Error("there are no metrics yet; press Record first");
   const items = metrics.map(({ name, total, description }) => ({
     name,
     label: `$(${name === metric ? "check" : "blank"}) ${withoutIcons(name)}`,

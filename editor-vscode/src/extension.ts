@@ -50,6 +50,6 @@ export async function deactivate(): Promise<void> {
 
 function command<Argument>(name: string, run: (argument: Argument) => Promise<unknown>): vscode.Disposable {
   return vscode.commands.registerCommand(`dlight.${name}`, (argument) =>
-    run(argument).then(() => {}, showError),
+    run(argument).catch((error) => void showError(error)),
   );
 }

@@ -47,12 +47,17 @@ export function showHeat(server: Server): vscode.Disposable {
   );
 }
 
+/** The tint is faint, since hints are grey and must stay legible on it; the edge makes up for that. */
 function decorationFor(level: number): vscode.TextEditorDecorationType {
+  const mark = new vscode.ThemeColor(level >= 4 ? "dlight.hotMark" : "dlight.warmMark");
   return vscode.window.createTextEditorDecorationType({
     isWholeLine: true,
     rangeBehavior: vscode.DecorationRangeBehavior.ClosedClosed,
     backgroundColor: new vscode.ThemeColor(`dlight.heat${level}Background`),
-    overviewRulerColor: new vscode.ThemeColor(`dlight.overviewRuler${level >= 4 ? "Hot" : "Warm"}Foreground`),
+    borderColor: mark,
+    borderStyle: "solid",
+    borderWidth: `0 0 0 ${level >= 3 ? 3 : 0}px`,
+    overviewRulerColor: mark,
     overviewRulerLane: vscode.OverviewRulerLane.Center,
   });
 }

@@ -7,15 +7,19 @@ export function withoutIcons(text: string): string {
   return text.replace(/\$\([\w~-]+\)/g, "\\$&");
 }
 
-/** Shows a notification; `type` is the protocol's, 1 for an error and 2 for a warning. */
+/** `type` is the protocol's: 1 for an error, 2 for a warning. */
 export function showMessage({ type, message }: { type: number; message: string }): void {
-  // `[text](command:…)` would be a link, and notifications have no escape for it but a zero-width space.
-  const text = message.replaceAll("](", "]\u200b(");
-  if (type === 1) vscode.window.showErrorMessage(text);
-  else if (type === 2) vscode.window.showWarningMessage(text);
-  else vscode.window.showInformationMessage(text);
+  const { showErrorMessage, showWarningMessage, showInformationMessage } = vscode.window;
+  ([showErrorMessage, showWarningMessage][type - 1] ?? showInformationMessage)(withoutLinks(message));
 }
 
-export function showError(error: unknown): void {
-  showMessage({ type: 1, message: error instanceof Error ? error.message : String(error) });
+/** Answers with the action that the user chose. */
+export function showError(error: unknown, ...actions: string[]): Thenable<string | undefined> {
+  const message = error instanceof Error ? error.message : String(error);
+  return vscode.window.showErrorMessage(withoutLinks(`dlight: ${message}`), ...actions);
+}
+
+/** `[text](command:…)` would be a link, and notifications have no escape for it but a zero-width space. */
+function withoutLinks(text: string): string {
+  return text.replaceAll("](", "]\u200b(");
 }

@@ -1,7 +1,7 @@
 // Starting a recording: asks what to run, and with which instruments.
 
 import * as vscode from "vscode";
-import { withoutIcons } from "./plainText";
+import { showError, withoutIcons } from "./plainText";
 import type { Targets } from "./protocol";
 import type { Server } from "./server";
 
@@ -14,18 +14,23 @@ export class Recording {
   /** `argument` is that of the server's `dlight.record`, as a key binding may give it. */
   async record(argument: object): Promise<void> {
     await this.server.followActiveFolder();
-    const { needsTarget } = await this.server.execute("dlight.record", {
-      instruments: this.instruments(),
-      ...argument,
-    });
-    if (needsTarget) await this.chooseTarget(argument);
+    // Outside the `try`: another target is no cure for a server that does not start.
+    await this.server.start();
+    let needsTarget: boolean | undefined;
+    try {
+      const instruments = this.instruments();
+      ({ needsTarget } = await this.server.execute("dlight.record", { instruments, ...argument }));
+    } catch (error) {
+      needsTarget = Boolean(await showError(error, "Record Another Target…"));
+    }
+    if (needsTarget) await this.chooseTarget();
   }
 
-  async chooseTarget(argument: object = {}): Promise<void> {
+  async chooseTarget(): Promise<void> {
     await this.server.followActiveFolder();
     const choice = await pickTarget(await this.server.request("dlight/targets", {}));
     const target = choice && (await this.saveIfNew(choice));
-    if (target) await this.record({ ...argument, target });
+    if (target) await this.record({ target });
   }
 
   async chooseInstruments(): Promise<void> {

@@ -73,10 +73,10 @@ export class Server implements vscode.Disposable {
   }
 
   private async connect(): Promise<Client> {
-    if (!this.folder) throw new Error("Open your project's folder first.");
+    if (!this.folder) throw new Error("open your project's folder first");
     const program = vscode.workspace.getConfiguration("dlight").get<string>("path") || this.bundledProgram;
     if (program.includes("/") && !existsSync(program)) {
-      throw new Error(`There is no dlight at ${program}. Correct the setting dlight.path.`);
+      throw new Error(`there is no program at ${program}; correct the setting dlight.path`);
     }
     const { Client, State } = await import("./client");
     this.output ??= vscode.window.createOutputChannel("dlight", { log: true });

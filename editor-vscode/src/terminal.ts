@@ -24,7 +24,7 @@ export class RecorderTerminal {
         if (pid.endsWith("\n")) return { processId: Number(pid) };
         await sleep(10);
       }
-      throw new Error("The terminal closed before the recording started.");
+      throw new Error("the terminal closed before the recording started");
     } finally {
       await rm(folder, { recursive: true, force: true });
     }

@@ -1,6 +1,8 @@
 -- A user's configuration: the plugin with no call to setup(), a status line, some keys, and clangd on request.
 
 vim.opt.runtimepath:append(vim.env.DLIGHT_REPOSITORY .. "/editor-neovim")
+-- Room for a long message, which would otherwise wait for Enter.
+vim.o.cmdheight = 3
 vim.o.number = true
 vim.o.termguicolors = true
 vim.o.laststatus = 3

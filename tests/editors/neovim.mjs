@@ -2,22 +2,38 @@
 
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
+import { mkdtempSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { dlight, eventually, repository } from "./project.mjs";
 
-export async function startNeovim(project, file) {
+export async function startNeovim(project, file, ...options) {
+  const sockets = mkdtempSync(join(project.scratch, "neovim-"));
   const env = {
     ...project.env,
     PATH: `${dirname(dlight)}:${process.env.PATH}`,
     DLIGHT_REPOSITORY: repository,
   };
   const run = (program, ...words) =>
-    execFileSync(program, words, { env, cwd: project.root, encoding: "utf8" });
-  const tmux = (...words) =>
-    run("tmux", "-u", "-f", "/dev/null", "-S", join(project.scratch, "tmux"), ...words);
-  const socket = join(project.scratch, "nvim");
+    execFileSync(program, words, { env, cwd: project.root, encoding: "utf8", timeout: 60_000 });
+  const tmux = (...words) => run("tmux", "-u", "-f", "/dev/null", "-S", join(sockets, "tmux"), ...words);
+  const socket = join(sockets, "nvim");
   const init = join(import.meta.dirname, "init.lua");
-  tmux("new-session", "-d", "-x", "150", "-y", "70", "nvim", "-n", "-u", init, "--listen", socket, file);
+  tmux(
+    "new-session",
+    "-d",
+    "-x",
+    "150",
+    "-y",
+    "70",
+    "nvim",
+    "-n",
+    "-u",
+    init,
+    "--listen",
+    socket,
+    ...options,
+    file,
+  );
 
   const neovim = {
     screen: () => tmux("capture-pane", "-p"),

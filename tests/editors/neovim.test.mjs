@@ -34,7 +34,7 @@ async function stopAfterASecondOfWork() {
   await neovim.shows(/\/\/ heavy +\d+% [\d.]+s/);
   neovim.command("Dlight stop");
   await neovim.shows(/\[cpu [\d.]+s\]/);
-  await neovim.shows(/main\.c:10/);
+  await neovim.shows(/Saved .*\.dlight/);
 }
 
 before(async () => {
@@ -120,7 +120,7 @@ step("the hover names a line's callers, and Enter goes to one", async () => {
 
 step("the quickfix list has the hottest line first", async () => {
   neovim.command("Dlight hot");
-  await neovim.shows(/main\.c:10 +\| *\d+% \S+\| for .* heavy\n.*main\.c:14 .* light/);
+  await neovim.shows(/main\.c:10 +\| *\d+% \S+ \| for .* heavy\n.*main\.c:15 .* light/);
   neovim.press("<CR>");
   await cursorIsOn(lineOf("heavy"));
   neovim.command("cclose");
@@ -149,7 +149,7 @@ step("hints follow their lines through edits, and a changed line loses its hint"
   await neovim.shows(/^ *12 .*\/\/ heavy +\d+%/m);
   await neovim.shows(/sink = 0; .*\/\/ light *$/m);
   neovim.command("undo 0");
-  await neovim.shows(/^ *14 .*\/\/ light +\d+%/m);
+  await neovim.shows(/^ *15 .*\/\/ light +\d+%/m);
 });
 
 step("toggle hides the costs, and brings them back", async () => {
@@ -221,3 +221,21 @@ step(":checkhealth and :help work", async () => {
   neovim.command("help dlight-install");
   await neovim.shows(/dlight\.txt line/);
 });
+
+step(
+  "quitting ends the server; where plugin/ is not sourced, setup() shows the newest experiment",
+  async () => {
+    neovim.answer(":qall!");
+    await eventually(() => assert.deepEqual(project.servers(), []));
+    neovim = await startNeovim(
+      project,
+      "main.c",
+      "--noplugin",
+      "+lua require('dlight').setup({ lenses = false })",
+    );
+    await neovim.shows(heavyHint);
+    await neovim.hides(heavyLens);
+    neovim.command("lua require('dlight').setup({ lenses = true })");
+    await neovim.shows(heavyLens);
+  },
+);

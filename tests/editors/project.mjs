@@ -80,8 +80,8 @@ export function step(name, run) {
 }
 
 /** Repeats a check until it passes. The limit only ends a test that would hang. */
-export async function eventually(check, seconds = Number(process.env.DLIGHT_TEST_PATIENCE ?? 60)) {
-  const deadline = Date.now() + seconds * 1000;
+export async function eventually(check) {
+  const deadline = Date.now() + 60_000;
   for (;;) {
     try {
       return await check();

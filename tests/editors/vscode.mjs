@@ -37,7 +37,7 @@ export async function startVsCode(project, file, { settings = {}, view = {} } = 
     env: project.env,
   });
   const page = await browser.newPage({ viewport: { width: 1400, height: 1300 }, ...view });
-  page.setDefaultTimeout(Number(process.env.DLIGHT_TEST_PATIENCE ?? 60) * 1000);
+  page.setDefaultTimeout(60_000);
   const payload = JSON.stringify([["openFile", `vscode-remote://${address}${join(project.root, file)}`]]);
   await page.goto(
     `http://${address}/?folder=${encodeURIComponent(project.root)}&payload=${encodeURIComponent(payload)}`,

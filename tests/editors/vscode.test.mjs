@@ -62,6 +62,7 @@ before(async () => {
 });
 
 after(async () => {
+  // For whoever debugs a failure: where to save a picture of the window as the steps left it.
   if (process.env.DLIGHT_TEST_SCREENSHOT)
     await page?.screenshot({ path: process.env.DLIGHT_TEST_SCREENSHOT });
   await vscode?.close();
@@ -115,9 +116,11 @@ step("after Stop, the output and the summary stay, whatever was typed ahead", as
 step("a hint gives the line's share, and heat follows the share", async () => {
   const share = project.shareOf("heavy");
   await eventually(async () => assert.ok(Math.abs((await vscode.code()).match(heavyHint)[1] - share) <= 1));
-  const tints = await heat();
-  assert.ok(tints[lineOf("heavy")] > tints[lineOf("light")], JSON.stringify(tints));
-  assert.equal(tints[1], undefined);
+  await eventually(async () => {
+    const tints = await heat();
+    assert.ok(tints[lineOf("heavy")] > tints[lineOf("light")], JSON.stringify(tints));
+    assert.equal(tints[1], undefined);
+  });
 });
 
 step("a lens stands over a costly function, and leads to its callers", async () => {
@@ -126,7 +129,7 @@ step("a lens stands over a costly function, and leads to its callers", async () 
     .locator(LENS, { hasText: /1\scaller/ })
     .first()
     .click();
-  await vscode.row(/main · main\.c:3[12]/).click();
+  await vscode.row(/main · main\.c:3[23]/).click();
   await cursorIsOn(`(${lineOf("calls heavy")}|${lineOf("calls light")})`);
 });
 
@@ -141,7 +144,7 @@ step("the hover names a line's callers, and its link goes to one", async () => {
 step("the picker has the hottest line first", async () => {
   await titleButton("Go to Hot Line").click();
   await vscode.shows(".quick-input-list", /^\d+% \S+\s*for .* heavy\s+heavy · main\.c:10\s+\d+% .* light/s);
-  await vscode.row("main.c:14").click();
+  await vscode.row("main.c:15").click();
   await cursorIsOn(lineOf("light"));
 });
 
@@ -164,10 +167,10 @@ step("hints and heat follow their lines through edits, and a changed line loses 
   await page.keyboard.press("Enter");
   await page.keyboard.press("Enter");
   await vscode.codeShows(/^12 .*\/\/ heavy *\d+%/m);
-  await vscode.codeShows(/^16 +sink = 0; .*\/\/ light$/m);
-  await eventually(async () => assert.deepEqual([12 in (await heat()), 16 in (await heat())], [true, false]));
+  await vscode.codeShows(/^17 +sink = 0; .*\/\/ light$/m);
+  await eventually(async () => assert.deepEqual([12 in (await heat()), 17 in (await heat())], [true, false]));
   await vscode.command("File: Revert File");
-  await vscode.codeShows(/^14 .*\/\/ light *\d+%/m);
+  await vscode.codeShows(/^15 .*\/\/ light *\d+%/m);
 });
 
 step("Toggle hides the costs, and the status bar brings them back", async () => {
@@ -182,6 +185,7 @@ step("Toggle hides the costs, and the status bar brings them back", async () => 
 step("clangd's hints show beside dlight's", async () => {
   await vscode.command("Start clangd");
   await vscode.codeShows(/heavy\(rounds: *100000\); \/\/ calls heavy *\d+%/);
+  await vscode.codeShows(/light\(rounds_with\w+: *100000\); \/\/ calls light *\d+%/);
   await vscode.shows(LENS, /\d+% total/);
 });
 
@@ -205,11 +209,13 @@ step("an earlier experiment can be opened", async () => {
   await vscode.codeShows(heavyHint);
 });
 
-step("a program that is gone gets an error, and Record comes back", async () => {
+step("a program that is gone gets an error that offers another target", async () => {
   fs.rmSync(join(project.root, "app"));
   await page.locator(BUTTON).click();
-  await vscode.shows(".notification-toast", /app/);
-  await vscode.shows(BUTTON, /Record/);
+  await vscode.shows(".notification-toast", /app is not found/);
+  await page.locator(".notification-toast .monaco-button", { hasText: "Record Another Target" }).click();
+  await vscode.row("two words").waitFor();
+  await page.keyboard.press("Escape");
 });
 
 step("a server that dies is replaced", async () => {

@@ -2,13 +2,13 @@
 
 local M = {}
 
--- For each level of heat: the group that lends its colour, and how much of that tints the line.
+-- The tints are fixed, since a scheme's own warning colours are often so pale that they blend to grey.
 local LEVELS = {
-  { "DiagnosticWarn", 0.04 },
-  { "DiagnosticWarn", 0.07 },
-  { "DiagnosticWarn", 0.11 },
-  { "DiagnosticError", 0.15 },
-  { "DiagnosticError", 0.24 },
+  { hint = "Comment", tint = 0xff9a3d, amount = 0.04 },
+  { hint = "Comment", tint = 0xff9a3d, amount = 0.07 },
+  { hint = "DiagnosticWarn", tint = 0xff8c38, amount = 0.12 },
+  { hint = "DiagnosticError", tint = 0xff7333, amount = 0.17 },
+  { hint = "DiagnosticError", tint = 0xff5a2e, amount = 0.23 },
 }
 
 ---What each group was last set to here, which tells it from a definition of the user's.
@@ -42,9 +42,8 @@ local function define_all()
   local background = vim.api.nvim_get_hl(0, { name = "Normal", link = false }).bg
     or (vim.o.background == "dark" and 0x1c1c1c or 0xffffff)
   for level, heat in ipairs(LEVELS) do
-    local tint = vim.api.nvim_get_hl(0, { name = heat[1], link = false }).fg or 0xff7733
-    define("DlightHeat" .. level, { bg = blend(background, tint, heat[2]) })
-    define("DlightHint" .. level, { link = level <= 2 and "Comment" or heat[1] })
+    define("DlightHeat" .. level, { bg = blend(background, heat.tint, heat.amount) })
+    define("DlightHint" .. level, { link = heat.hint })
   end
   define("DlightLens", { link = "Comment" })
 end

@@ -59,12 +59,15 @@ function M.setup(options)
       require("dlight.server").start_quietly(root)
     end
   end
-  vim.api.nvim_create_autocmd({ "BufEnter", "FocusGained" }, {
+  vim.api.nvim_create_autocmd({ "VimEnter", "BufEnter", "FocusGained" }, {
     group = vim.api.nvim_create_augroup("dlight", {}),
     callback = start_if_recorded,
   })
   if vim.v.vim_did_enter == 1 then
     start_if_recorded()
+  end
+  if package.loaded["dlight.costs"] then
+    require("dlight.costs").draw_soon()
   end
 end
 

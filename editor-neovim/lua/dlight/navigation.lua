@@ -28,7 +28,7 @@ function M.list_hot_lines(server)
     end
     for index, hot in ipairs(lines) do
       local padding = (" "):rep(place_width - vim.fn.strdisplaywidth(rows[index]))
-      rows[index] = ("%s%s |%12s| %s"):format(rows[index], padding, hot.label, hot.text)
+      rows[index] = ("%s%s |%12s | %s"):format(rows[index], padding, hot.label, hot.text)
     end
     vim.fn.setqflist({}, " ", {
       title = "Hot lines, by their self cost",
@@ -38,6 +38,7 @@ function M.list_hot_lines(server)
       end,
     })
     vim.cmd("botright copen " .. math.min(#items, 10))
+    vim.wo[0][0].wrap = false
   end)
 end
 

@@ -25,6 +25,27 @@ local function show(buffer)
   return window
 end
 
+---A terminal follows its output only while the cursor is on the last line.
+---@param window integer
+local function follow(window)
+  vim.api.nvim_win_set_cursor(window, { vim.fn.line("$", window), 0 })
+end
+
+---@param buffer integer
+local function finish(buffer)
+  if not vim.api.nvim_buf_is_loaded(buffer) then
+    return
+  end
+  vim.b[buffer].dlight_ended = true
+  -- In Terminal mode the next key would close the window, summary and all.
+  if vim.api.nvim_get_current_buf() == buffer then
+    vim.cmd.stopinsert()
+  end
+  for _, window in ipairs(vim.fn.win_findbuf(buffer)) do
+    follow(window)
+  end
+end
+
 ---The cursor stays in the user's window.
 ---@param request dlight.RunInTerminal
 ---@param root string
@@ -37,19 +58,21 @@ function M.run(request, root)
       term = true,
       cwd = request.cwd,
       env = next(request.env) and request.env or nil,
-      on_exit = function()
-        if vim.api.nvim_buf_is_valid(buffer) then
-          vim.b[buffer].dlight_ended = true
-        end
-        -- In Terminal mode the next key would close the window, summary and all.
-        if vim.api.nvim_get_current_buf() == buffer then
-          vim.cmd.stopinsert()
+      on_exit = vim.schedule_wrap(function()
+        finish(buffer)
+      end),
+    })
+    vim.bo[buffer].filetype = "dlight"
+    follow(vim.api.nvim_get_current_win())
+    -- Typing to the target moves the cursor up.
+    vim.api.nvim_create_autocmd("WinLeave", {
+      buffer = buffer,
+      callback = function()
+        if not vim.b[buffer].dlight_ended then
+          follow(vim.api.nvim_get_current_win())
         end
       end,
     })
-    vim.bo[buffer].filetype = "dlight"
-    -- A terminal follows its output only while the cursor is on the last line.
-    vim.api.nvim_win_set_cursor(0, { vim.api.nvim_buf_line_count(buffer), 0 })
     return vim.fn.jobpid(job)
   end)
 end

@@ -10,7 +10,8 @@ static void heavy(long rounds) {
     for (long i = 0; i < rounds * 4; i++) sink += i; // heavy
 }
 
-static void light(long rounds) {
+static void light(long rounds_with_a_name_longer_than_vscode_allows_hints) {
+    long rounds = rounds_with_a_name_longer_than_vscode_allows_hints;
     for (long i = 0; i < rounds; i++) sink += i; // light
 }
 
