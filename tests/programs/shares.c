@@ -1,5 +1,5 @@
-// Splits its CPU time among the shapes of code that mislead profilers. It runs long enough for 2,000 samples
-// at the rate of the kernel's tick.
+// Splits its CPU time among the shapes of code that mislead profilers. Its argument is the milliseconds
+// of CPU time to use.
 
 #include "truth.h"
 
@@ -70,18 +70,18 @@ APART void short_system_calls(void) {
     FOR_CPU(about(10), for (int call = 0; call < 100; call++) getppid())
 }
 
-int main(void) {
+int main(int argc, char **argv) {
     int zeros = open("/dev/zero", O_RDONLY);
-    while (thread_cpu() < 8600 * MS) {
+    while (thread_cpu() < atol(argv[1]) * MS) {
         CPU_HERE(CPU_OF("inlined_once", inlined_once()));
         CPU_HERE(CPU_OF("recurse", recurse(50)));
         CPU_HERE(CPU_OF("ping", CPU_OF("pong", ping(25))));
         CPU_HERE(CPU_OF("cheap_caller", cheap_caller()));
         CPU_HERE(CPU_OF("costly_caller", costly_caller()));
         CPU_HERE(CPU_OF("sort_through_libc", sort_through_libc()));
-        CPU_HERE(CPU_OF("fill_stack", fill_stack(300)));
-        CPU_HERE(CPU_OF("long_system_calls", long_system_calls(zeros)));
-        CPU_HERE(CPU_OF("short_system_calls", short_system_calls()));
+        CPU_HERE(CPU_OF("fill_stack", fill_stack(300))); // @deep
+        CPU_HERE(CPU_OF("long_system_calls", long_system_calls(zeros))); // @system
+        CPU_HERE(CPU_OF("short_system_calls", short_system_calls())); // @system
     }
     claim_total_cpu();
 }

@@ -127,8 +127,14 @@ static inline void await_success(pid_t child) {
     CHECK(waitpid(child, &status, 0) == child && status == 0);
 }
 
-// Tells the test that the program has got this far, and waits for its answer.
+// Tells the test that the program has got this far, and gives it the pid.
+static inline void announce_ready(void) {
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    CHECK(symlink(pid, "ready") == 0);
+}
+
 static inline void await_test(void) {
-    close(creat("ready", 0666));
-    while (access("resume", F_OK) != 0) usleep(10000);
+    announce_ready();
+    while (unlink("resume") != 0) usleep(10000);
 }

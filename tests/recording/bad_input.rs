@@ -2,11 +2,9 @@
 
 use std::fs;
 
-use crate::claims::{TOTAL, is_within_a_twentieth};
-use crate::recording::{EXPERIMENT, record_line};
+use crate::claims::TOTAL;
+use crate::recording::{EXPERIMENT, LEAVE_A_TRACE, record_line};
 use crate::sandbox::{Sandbox, Way};
-
-const LEAVE_A_TRACE: &str = "touch started";
 
 #[test]
 fn a_command_that_cannot_run_has_the_status_that_a_shell_gives_it() {
@@ -21,7 +19,7 @@ fn a_command_that_cannot_run_has_the_status_that_a_shell_gives_it() {
         ("./plain-text", 126),
         ("./data", 126),
     ] {
-        assert_refused(&sandbox, &record_line("", command), status, &[command.trim_start_matches("./")]);
+        sandbox.assert_refused(&record_line("", command), status, &[command.trim_start_matches("./")]);
         assert!(!sandbox.path(EXPERIMENT).exists(), "{command} left an experiment");
     }
 }
@@ -33,12 +31,7 @@ fn an_output_that_cannot_be_written_or_is_not_an_experiment_stops_the_recording_
     sandbox.write("thesis.txt", "years of work");
     for output in ["data/out.dlight", "thesis.txt/out.dlight", "thesis.txt", "home"] {
         let obstacle = output.trim_end_matches("/out.dlight");
-        assert_refused(
-            &sandbox,
-            &format!("./dlight record -o {output} -- {LEAVE_A_TRACE}"),
-            125,
-            &[obstacle],
-        );
+        sandbox.assert_refused(&format!("./dlight record -o {output} -- {LEAVE_A_TRACE}"), 125, &[obstacle]);
     }
     assert_eq!(sandbox.read("thesis.txt"), "years of work");
 }
@@ -57,12 +50,15 @@ fn a_bad_instrument_or_setting_stops_the_recording_before_it_starts() {
         ("-i clock --set waits.rate=1", &["`waits` is not among the chosen instruments"]),
         ("--rate 20001", &["20000"]),
     ] {
-        assert_refused(&sandbox, &record_line(options, LEAVE_A_TRACE), 125, parts);
+        sandbox.assert_refused(&record_line(options, LEAVE_A_TRACE), 125, parts);
     }
-    assert_refused(&sandbox, "./dlight dlets check dlets/typo.toml", 2, &[&place, "did you mean `size`"]);
+    sandbox.assert_refused("./dlight dlets check dlets/typo.toml", 2, &[&place, "did you mean `size`"]);
     let list = sandbox.run("./dlight dlets list");
     let names: Vec<_> = list.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(names, ["clock", "waits", "io", "heap", "locks", "counters", "memory", "kernel", "syscalls", "typo"]);
+    assert_eq!(
+        names,
+        ["clock", "waits", "io", "heap", "locks", "counters", "memory", "kernel", "syscalls", "typo"]
+    );
     assert!(list.status == 0 && list.stdout.contains(&place), "{list:#?}");
 }
 
@@ -77,9 +73,9 @@ fn a_foreign_or_newer_file_is_refused_and_a_cut_one_opens_as_far_as_it_goes() {
     newer[8] += 1;
     sandbox.write("newer.dlight", newer);
     sandbox.write("stub.dlight", &whole[..5]);
-    assert_refused(&sandbox, "./dlight report functions newer.dlight", 2, &["newer.dlight", "format"]);
+    sandbox.assert_refused("./dlight report functions newer.dlight", 2, &["newer.dlight", "format"]);
     for file in ["worker", "stub.dlight", "absent.dlight"] {
-        assert_refused(&sandbox, &format!("./dlight report functions {file}"), 2, &[file]);
+        sandbox.assert_refused(&format!("./dlight report functions {file}"), 2, &[file]);
     }
 
     let all = sandbox.costs().total("cpu", TOTAL);
@@ -94,16 +90,22 @@ fn a_program_without_debug_information_gets_function_costs_and_advice() {
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     sandbox.build("worker.c", "-g0");
     sandbox.record("-i clock", "./worker 400");
-    let (recorded, truth) = (sandbox.costs().total("cpu", "work"), sandbox.claims("cpu")["work"]);
-    assert!(is_within_a_twentieth(recorded, truth), "{recorded} of {truth}");
+    sandbox.assert_has_its_cpu("work");
     sandbox.assert_warns_of("-g");
 }
 
-#[track_caller]
-fn assert_refused(sandbox: &Sandbox, command: &str, status: i32, parts: &[&str]) {
-    let outcome = sandbox.run(command);
-    let is_explained =
-        parts.iter().all(|part| outcome.stderr.contains(part)) && !outcome.stderr.contains("panicked");
-    assert!(outcome.status == status && is_explained && outcome.stdout.is_empty(), "{command}: {outcome:#?}");
-    assert!(!sandbox.path("started").exists(), "{command} started its target");
+#[test]
+fn a_bad_range_pattern_signal_or_counter_stops_the_recording_before_it_starts() {
+    let sandbox = Sandbox::new(Way::OrdinaryUser);
+    for (options, parts) in [
+        ("--duration 2-2", &["--duration", "empty"][..]),
+        ("--duration soon", &["--duration", "soon"]),
+        ("--follow 'cc('", &["--follow", "cc("]),
+        ("--pause-signal USR9", &["USR9", "USR1"]),
+        ("--snapshot-signal KILL", &["KILL", "USR1"]),
+        ("--pause-signal USR1 --snapshot-signal USR1", &["signal"]),
+        ("--counter page-fault", &["page-fault", "task-clock"]),
+    ] {
+        sandbox.assert_refused(&record_line(options, LEAVE_A_TRACE), 125, parts);
+    }
 }

@@ -67,6 +67,34 @@ impl Sandbox {
         }
     }
 
+    /// For a recording that lacks some of the program's time, so that shares say nothing.
+    #[track_caller]
+    pub fn assert_has_its_cpu(&self, place: &str) {
+        let (recorded, truth) = (self.costs().total("cpu", place), self.claims("cpu")[place]);
+        assert!(
+            is_within_a_twentieth(recorded, truth),
+            "{place}: {recorded} of {truth}: {:#?}",
+            self.rows("functions").0
+        );
+    }
+
+    /// Moves each claim to the place that `place_for` gives, or withdraws it.
+    pub fn restate(&self, place_for: impl Fn(&str) -> Option<&str>) {
+        let restated = |line: &str| {
+            let (metric, rest) = line.split_once('\t')?;
+            let (place, value) = rest.split_once('\t')?;
+            Some(format!("{metric}\t{}\t{value}\n", place_for(place)?))
+        };
+        self.write("truth.tsv", self.read("truth.tsv").lines().filter_map(restated).collect::<String>());
+    }
+
+    /// There are within a quarter as many samples as the program's CPU time calls for.
+    #[track_caller]
+    pub fn assert_rate(&self, rate: i64) {
+        let (samples, expected) = (self.samples() as i64, self.claims("cpu")[TOTAL] * rate / 1_000_000_000);
+        assert!((samples - expected).abs() <= expected / 4, "{samples} samples at {rate} Hz, not {expected}");
+    }
+
     pub fn samples(&self) -> usize {
         self.rows("events --metric cpu").with("kind", "clock").0.len()
     }

@@ -21,7 +21,8 @@ fn shares_are_true_with_perf_events_refused() {
 fn shares_are_true(way: Way) {
     let sandbox = Sandbox::new(way);
     sandbox.build("shares.c", "");
-    sandbox.record("-i clock", "./shares");
+    // Long enough for 2,000 samples at the rate of the kernel's tick.
+    sandbox.record("-i clock", "./shares 8600");
     let samples = sandbox.samples();
     assert!(samples >= 2000, "only {samples} samples");
     sandbox.assert_cpu();

@@ -1,6 +1,5 @@
 //! However a recording ends, what came before is in the file, and the overview says what happened.
 
-use crate::claims::is_within_a_twentieth;
 use crate::recording::{EXPERIMENT, record_line};
 use crate::sandbox::{Sandbox, UNPRIVILEGED, Way, eventually};
 
@@ -15,10 +14,10 @@ fn a_target_that_crashes_or_is_killed_keeps_its_status_and_its_samples() {
                 128 + signal
             );
             sandbox.assert_warns_of(&format!("signal {signal}"));
-            assert_work_is_there(&sandbox);
+            sandbox.assert_has_its_cpu("work");
         }
         assert_eq!(sandbox.record_unnoticed("-i clock", "./endings _exit").status, 7);
-        assert_work_is_there(&sandbox);
+        sandbox.assert_has_its_cpu("work");
     }
 }
 
@@ -34,7 +33,7 @@ fn when_the_recorder_is_killed_the_target_runs_on_and_the_file_opens() {
         assert_eq!(sandbox.read("stderr"), "");
         assert_eq!(sandbox.overview()["complete"], false);
         sandbox.assert_warns_of("recorder");
-        assert_work_is_there(&sandbox);
+        sandbox.assert_has_its_cpu("work");
     }
 }
 
@@ -42,7 +41,7 @@ fn when_the_recorder_is_killed_the_target_runs_on_and_the_file_opens() {
 fn when_the_disk_fills_the_target_runs_on_and_the_file_opens() {
     let mut sandbox = with_endings(Way::CurrentUser);
     sandbox.build("allocations.c", "-fno-builtin");
-    sandbox.mount_privately("mount -t tmpfs -o size=1m none data");
+    sandbox.isolate("mount -t tmpfs -o size=1m none data");
     sandbox.write(
         "target",
         "./endings return; sleep 1; cat /dev/zero >data/filler 2>&-; ./allocations; echo done",
@@ -52,7 +51,7 @@ fn when_the_disk_fills_the_target_runs_on_and_the_file_opens() {
     assert_eq!(outcome.stdout, "done\n125\n", "{}", outcome.stderr);
     assert!(outcome.stderr.contains("No space left on device"), "{}", outcome.stderr);
     assert_eq!(sandbox.overview()["complete"], false);
-    assert_work_is_there(&sandbox);
+    sandbox.assert_has_its_cpu("work");
 }
 
 #[test]
@@ -67,21 +66,11 @@ fn input_from_a_terminal_reaches_the_target_and_ctrl_c_leaves_a_whole_experiment
     let outcome = terminal.finish();
     assert!(outcome.status == 130 && outcome.stdout.contains("heard a line"), "{outcome:#?}");
     assert_eq!(sandbox.overview()["complete"], true);
-    assert_work_is_there(&sandbox);
+    sandbox.assert_has_its_cpu("work");
 }
 
 fn with_endings(way: Way) -> Sandbox {
     let sandbox = Sandbox::new(way);
     sandbox.build("endings.c", "");
     sandbox
-}
-
-#[track_caller]
-fn assert_work_is_there(sandbox: &Sandbox) {
-    let (recorded, truth) = (sandbox.costs().total("cpu", "work"), sandbox.claims("cpu")["work"]);
-    assert!(
-        is_within_a_twentieth(recorded, truth),
-        "{recorded} of {truth}: {:#?}",
-        sandbox.rows("functions").0
-    );
 }

@@ -2,7 +2,9 @@
 
 use std::os::unix::fs::chown;
 
-use crate::recording::text;
+use serde_json::Value;
+
+use crate::recording::number;
 use crate::sandbox::{NOBODY, Sandbox, UNPRIVILEGED, Way};
 
 const ALL_INSTRUMENTS: &str = "-i clock,waits,io,heap,locks";
@@ -78,14 +80,10 @@ fn children_that_the_agent_cannot_enter_run_as_usual_and_are_named() {
     sandbox.build_as("narrow", "portable.c", "-m32");
     sandbox.build_as("setuid", "portable.c", "");
     sandbox.prepare("musl-gcc -o on-musl portable.c");
-    let mut foreign = vec!["narrow", "on-musl"];
-    // Only root can give a file away; for others the bit changes nothing, and the child is recorded.
-    if chown(sandbox.path("setuid"), Some(NOBODY), None).is_ok() {
-        foreign.push("setuid");
-    }
+    // Only root can give a file away; for others the bit changes nothing.
+    _ = chown(sandbox.path("setuid"), Some(NOBODY), None);
     sandbox.set_mode("setuid", 0o4755);
     assert_eq!(sandbox.record_unnoticed("", "sh -ec './narrow; ./on-musl; ./setuid; true'").status, 0);
-    foreign.iter().for_each(|name| sandbox.assert_warns_of(name));
     ["narrow", "on-musl", "setuid"].iter().for_each(|name| assert_has_cpu(&sandbox, name, 200));
 }
 
@@ -99,11 +97,6 @@ fn go_programs_run_as_usual_and_are_named_with_their_cpu_time() {
     let outcome = sandbox.record_unnoticed("", "sh -ec './pure-go; ./with-cgo; true'");
     assert_eq!(outcome.stdout, "40000\n40000\n");
     ["pure-go", "with-cgo"].iter().for_each(|name| assert_has_cpu(&sandbox, name, 300));
-    sandbox.assert_warns_of("pure-go");
-    let is_sampled = sandbox.rows("functions").0.iter().any(|row| text(row, "function").starts_with("main."));
-    if !is_sampled {
-        sandbox.assert_warns_of("with-cgo");
-    }
 }
 
 #[test]
@@ -123,7 +116,7 @@ fn recording_needs_no_folder_that_it_can_both_write_and_execute_in() {
     let mut sandbox = Sandbox::new(Way::CurrentUser);
     sandbox.build("worker.c", "");
     // The sandbox is itself in one of these folders, so it gets a mount of its own first.
-    sandbox.mount_privately(
+    sandbox.isolate(
         r#"mount --bind "$PWD" "$PWD"
         for folder in "$HOME" "$TMPDIR" /tmp /var/tmp /dev/shm; do
             mount --rbind "$folder" "$folder"
@@ -135,9 +128,18 @@ fn recording_needs_no_folder_that_it_can_both_write_and_execute_in() {
     sandbox.assert_cpu();
 }
 
-/// The process worked until it had used this many milliseconds.
+/// The process worked until it had used this many milliseconds. Unless its code was sampled, a warning names it.
 #[track_caller]
 fn assert_has_cpu(sandbox: &Sandbox, process: &str, ms: i64) {
     let recorded = sandbox.costs().total("cpu", &format!("process={process}")) / 1_000_000;
     assert!((ms * 95 / 100..ms * 3 / 2).contains(&recorded), "{process} has {recorded} ms, not {ms}");
+    let is_its_own = |row: &Value| row["module"].as_str().is_some_and(|module| module.ends_with(process));
+    if !sandbox
+        .rows("functions --mode expert")
+        .0
+        .iter()
+        .any(|row| is_its_own(row) && number(row, "cpu.self") > 0)
+    {
+        sandbox.assert_warns_of(process);
+    }
 }

@@ -1,6 +1,5 @@
 //! The `locks` instrument traces each wait, with its lock.
 
-use crate::recording::{EXPERIMENT, record_line};
 use crate::sandbox::{Sandbox, Way, eventually};
 
 #[test]
@@ -30,8 +29,7 @@ fn a_deadlock_shows_while_it_is_being_recorded() {
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     sandbox.build("contention.c", "");
     let line = &sandbox.marked("contention.c", "deadlock")[0];
-    let recorder = sandbox.start(&record_line("-i locks,waits", "./contention deadlock"));
-    eventually("the experiment appears", || sandbox.path(EXPERIMENT).exists().then_some(()));
+    let recorder = sandbox.start_recording("-i locks,waits -- ./contention deadlock");
     eventually("both instruments show two seconds of it", || {
         let mut costs = sandbox.costs();
         ["lock-time", "lock"].iter().all(|metric| costs.total(metric, line) > 2_000_000_000).then_some(())
@@ -39,7 +37,6 @@ fn a_deadlock_shows_while_it_is_being_recorded() {
     let mut costs = sandbox.costs();
     assert_eq!([line, "lock=mutex", "lock=guard"].map(|place| costs.total("lock-waits", place)), [2, 1, 1]);
 
-    assert_eq!(sandbox.run_beside(&format!("./dlight control stop {EXPERIMENT}")).status, 0);
-    assert_eq!(recorder.finish().status, 128 + 15);
-    assert_eq!(sandbox.overview()["complete"], true);
+    sandbox.control("stop");
+    assert_eq!(sandbox.finish_whole(recorder).status, 128 + 15);
 }

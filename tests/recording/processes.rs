@@ -19,11 +19,7 @@ fn each_way_of_starting_a_process_is_followed_and_a_daemon_is_waited_for() {
         sandbox.record("-i clock", "./family");
         assert!(sandbox.claims("cpu").contains_key("process=daemon"), "the recorder did not wait");
         // Each worker's total includes that of some others.
-        let claims = sandbox.read("truth.tsv");
-        sandbox.write(
-            "truth.tsv",
-            claims.split_inclusive('\n').filter(|claim| !claim.contains(TOTAL)).collect::<String>(),
-        );
+        sandbox.restate(|place| (place != TOTAL).then_some(place));
         sandbox.assert_cpu();
     }
 }
@@ -44,7 +40,7 @@ fn threads_that_live_under_a_millisecond_add_up_to_the_kernels_account() {
     for way in UNPRIVILEGED {
         let sandbox = Sandbox::new(way);
         sandbox.build("short_threads.c", "");
-        sandbox.record("-i clock", "./short_threads 3000 500");
+        sandbox.record("-i clock", "./short_threads 3000 8 500");
         assert_total_is_the_kernels(&sandbox);
         let mut costs = sandbox.costs();
         let (work, total) = (costs.total("cpu", "work"), costs.total("cpu", TOTAL));
@@ -53,26 +49,21 @@ fn threads_that_live_under_a_millisecond_add_up_to_the_kernels_account() {
 }
 
 #[test]
-fn more_threads_than_there_are_thread_ids_are_told_apart() {
+fn tens_of_thousands_of_threads_are_told_apart_with_thousands_alive_together() {
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     sandbox.build("short_threads.c", "");
-    sandbox.record("", "./short_threads 32768 0");
+    sandbox.record("", "./short_threads 32768 8192 0");
     assert_eq!(sandbox.rows("threads").0.len(), 32768 + 1);
     assert_total_is_the_kernels(&sandbox);
 }
 
 #[test]
-fn a_static_child_is_named_with_its_cpu_time_and_a_warning() {
-    for way in UNPRIVILEGED {
-        let sandbox = Sandbox::new(way);
-        sandbox.build_as("unlinked", "worker.c", "-static");
-        sandbox.record("-i clock", "sh -c './unlinked 400; exit $?'");
-        sandbox.assert_claims(&["cpu"], |place, truth, recorded| {
-            let is_inside_the_child = place != TOTAL && place != "process=unlinked";
-            is_inside_the_child || is_within_a_twentieth(recorded, truth)
-        });
-        sandbox.assert_warns_of("unlinked");
-    }
+fn without_perf_events_a_static_child_is_named_with_its_cpu_time_and_a_warning() {
+    let sandbox = Sandbox::new(Way::WithoutPerf);
+    sandbox.build_as("unlinked", "worker.c", "-static");
+    sandbox.record("-i clock", "sh -c './unlinked 400; exit $?'");
+    [TOTAL, "process=unlinked"].iter().for_each(|place| sandbox.assert_has_its_cpu(place));
+    sandbox.assert_warns_of("unlinked");
 }
 
 #[test]

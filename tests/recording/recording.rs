@@ -4,9 +4,11 @@ use std::fs;
 
 use serde_json::Value;
 
-use crate::sandbox::{Outcome, Sandbox};
+use crate::sandbox::{Outcome, Running, Sandbox};
 
 pub const EXPERIMENT: &str = "out.dlight";
+/// A target by which [`Sandbox::assert_refused`] can tell that it was started.
+pub const LEAVE_A_TRACE: &str = "touch started";
 
 /// A view's rows.
 pub struct Rows(pub Vec<Value>);
@@ -41,10 +43,50 @@ impl Sandbox {
 
     #[track_caller]
     fn record_to_any_end(&self, options: &str, command: &str) -> Outcome {
+        self.clear();
+        self.finish_whole(self.start(&record_line(options, command)))
+    }
+
+    /// Starts `dlight record` with these arguments, and waits until it is recording.
+    #[track_caller]
+    pub fn start_recording(&self, arguments: &str) -> Running<'_> {
+        self.clear();
+        let recorder = self.start(&format!("./dlight record -q -o {EXPERIMENT} {arguments}"));
+        recorder
+            .await_while_running("the experiment appears", || self.path(EXPERIMENT).exists().then_some(()));
+        recorder
+    }
+
+    #[track_caller]
+    pub fn control(&self, action: &str) {
+        let outcome = self.run_beside(&format!("./dlight control {action} {EXPERIMENT}"));
+        assert_eq!(outcome.status, 0, "{outcome:#?}");
+    }
+
+    /// The command fails with this status and a message that has all the `parts`. Gives the message.
+    #[track_caller]
+    pub fn assert_refused(&self, command: &str, status: i32, parts: &[&str]) -> String {
+        let outcome = self.run(command);
+        let is_explained =
+            parts.iter().all(|part| outcome.stderr.contains(part)) && !outcome.stderr.contains("panicked");
+        assert!(
+            outcome.status == status && is_explained && outcome.stdout.is_empty(),
+            "{command}: {outcome:#?}"
+        );
+        assert!(!self.path("started").exists(), "{command} started its target");
+        outcome.stderr
+    }
+
+    fn clear(&self) {
         for earlier in ["truth.tsv", EXPERIMENT] {
             _ = fs::remove_file(self.path(earlier));
         }
-        let outcome = self.run(&record_line(options, command));
+    }
+
+    /// Waits for a recorder, whose experiment must be complete with nothing lost.
+    #[track_caller]
+    pub fn finish_whole(&self, recorder: Running) -> Outcome {
+        let outcome = recorder.finish();
         assert!(self.path(EXPERIMENT).exists(), "{outcome:#?}");
         let overview = self.overview();
         assert!(overview["complete"] == true && overview["lost"] == 0, "{overview:#}\n{outcome:#?}");

@@ -14,6 +14,7 @@ use rustix::process::{
 use tempfile::TempDir;
 
 pub const NOBODY: u32 = 65534;
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Way {
@@ -108,7 +109,7 @@ impl Sandbox {
     }
 
     pub fn copy_source(&self, name: &str) {
-        let programs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../tests/programs");
+        let programs = Path::new(REPOSITORY).join("tests/programs");
         self.write(name, fs::read(programs.join(name)).unwrap());
     }
 
@@ -129,16 +130,21 @@ impl Sandbox {
         self.start(command).finish()
     }
 
+    /// Starts a program that is to be recorded by another command.
+    pub fn start_apart(&self, command: &str) -> Running<'_> {
+        self.spawn(command, ["apart.stdout", "apart.stderr"])
+    }
+
     /// Runs a command without disturbing the output of one that is still running.
     pub fn run_beside(&self, command: &str) -> Outcome {
         self.spawn(command, ["beside.stdout", "beside.stderr"]).finish()
     }
 
-    /// From here on, each command runs in a mount namespace of its own, after these mounts.
-    pub fn mount_privately(&mut self, mounts: &str) {
+    /// From here on, each command has mounts and a network of its own, which `setup` arranges.
+    pub fn isolate(&mut self, setup: &str) {
         assert_eq!(self.way, Way::CurrentUser);
-        let unshare = if geteuid().is_root() { "-m" } else { "-rm" };
-        let script = format!("{mounts}; exec \"$@\"");
+        let unshare = if geteuid().is_root() { "-mn" } else { "-rmn" };
+        let script = format!("{setup}; exec \"$@\"");
         self.launcher = ["unshare", unshare, "sh", "-ec", &script, "sh"].map(str::to_owned).into();
     }
 
@@ -147,7 +153,10 @@ impl Sandbox {
         let mut words = self.launcher.iter().map(String::as_str).chain(["sh", "-c", &script]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words).current_dir(&self.root).process_group(0).env_clear();
-        command.env("PATH", "/usr/bin:/bin").env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
+        command
+            .env("PATH", "/usr/bin:/bin:/usr/sbin:/sbin")
+            .env("HOME", self.path("home"))
+            .env("TMPDIR", self.path("tmp"));
         let [stdout, stderr] = output.map(|name| File::create(self.path(name)).unwrap());
         command.stdin(Stdio::piped()).stdout(stdout).stderr(stderr);
         if let Some(user) = self.user() {
@@ -167,21 +176,34 @@ impl Running<'_> {
         self.child.stdin.as_mut().unwrap().write_all(text.as_bytes()).unwrap();
     }
 
-    /// Until the program is in `await_test`.
-    pub fn await_ready(&self) {
-        eventually("the program is ready", || {
-            assert!(self.status().is_none(), "it ended: {}", self.sandbox.read(self.output[1]));
-            self.sandbox.path("ready").exists().then_some(())
-        });
+    pub fn pid(&self) -> Pid {
+        Pid::from_child(&self.child)
     }
 
+    /// Waits for the program's next `announce_ready`, and gives its pid.
+    pub fn await_ready(&self) -> Pid {
+        let ready = self.sandbox.path("ready");
+        let pid = self.await_while_running("the program is ready", || fs::read_link(&ready).ok());
+        fs::remove_file(ready).unwrap();
+        Pid::from_raw(pid.to_str().unwrap().parse().unwrap()).unwrap()
+    }
+
+    #[track_caller]
+    pub fn await_while_running<T>(&self, what: &str, mut probe: impl FnMut() -> Option<T>) -> T {
+        eventually(what, || {
+            assert!(self.status().is_none(), "it ended: {}", self.sandbox.read(self.output[1]));
+            probe()
+        })
+    }
+
+    /// Ends the program's `await_test`.
     pub fn resume(&self) {
-        self.sandbox.write("resume", "");
+        fs::write(self.sandbox.path("resume"), "").unwrap();
     }
 
     /// Kills the command itself, but not what it started.
     pub fn kill(&self) {
-        kill_process(Pid::from_child(&self.child), Signal::KILL).unwrap();
+        kill_process(self.pid(), Signal::KILL).unwrap();
         eventually("the command dies", || self.status());
     }
 
@@ -194,7 +216,7 @@ impl Running<'_> {
     /// Leaves the process unreaped, so that no other can take its group's id before `drop` uses it.
     fn status(&self) -> Option<i32> {
         let options = WaitIdOptions::EXITED | WaitIdOptions::NOHANG | WaitIdOptions::NOWAIT;
-        let ended = waitid(WaitId::Pid(Pid::from_child(&self.child)), options).unwrap()?;
+        let ended = waitid(WaitId::Pid(self.pid()), options).unwrap()?;
         ended.exit_status().or(ended.terminating_signal().map(|signal| 128 + signal))
     }
 }
@@ -202,7 +224,7 @@ impl Running<'_> {
 impl Drop for Running<'_> {
     fn drop(&mut self) {
         // Nothing in the group is still running unless a test has failed.
-        _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+        _ = kill_process_group(self.pid(), Signal::KILL);
         _ = self.child.wait();
     }
 }

@@ -42,9 +42,7 @@ fn the_clock_dlet_sets_the_rate_of_sampling() {
     sandbox.write("dlets/clock.toml", changed(&sandbox, "clock", "default = 0", "default = 3000"));
     for (options, rate) in [("-i clock", 3000), ("-i clock --rate 500", 500)] {
         sandbox.record(options, "./everything");
-        let expected = sandbox.claims("cpu")[TOTAL] * rate / 1_000_000_000;
-        let samples = sandbox.samples() as i64;
-        assert!((samples - expected).abs() <= expected / 4, "{samples} samples at {rate} Hz, not {expected}");
+        sandbox.assert_rate(rate);
     }
 }
 

@@ -1,0 +1,76 @@
+//! The kernel engine gives true shares, and takes static and Go programs with no option given.
+
+use crate::claims::{TOTAL, four_standard_errors};
+use crate::sandbox::{Sandbox, Way};
+
+#[test]
+fn shares_are_true_and_what_cannot_be_seen_has_its_own_row() {
+    for way in [Way::CurrentUser, Way::OrdinaryUser] {
+        let sandbox = Sandbox::new(way);
+        sandbox.build("shares.c", "");
+        sandbox.record("-i clock --engine kernel --rate 2000", "./shares 1600");
+        assert!(sandbox.samples() >= 2000);
+        let [deep, system] = ["deep", "system"].map(|marker| sandbox.marked("shares.c", marker));
+        // Without the privilege to sample in the kernel, the time there has no stack.
+        let unplaced = sandbox.costs().total("cpu", "<system time>");
+        let is_unplaced = unplaced > sandbox.claims("cpu")["long_system_calls"] * 9 / 10;
+        assert!(!(is_unplaced && way == Way::CurrentUser && rustix::process::geteuid().is_root()));
+        sandbox.restate(|place| match place {
+            _ if place == deep[0] => Some("<truncated>"),
+            "long_system_calls" | "short_system_calls" if is_unplaced => None,
+            _ if is_unplaced && system.iter().any(|line| line == place) => None,
+            _ => Some(place),
+        });
+        sandbox.assert_cpu();
+    }
+}
+
+#[test]
+fn either_engine_samples_twenty_thousand_times_a_second() {
+    let sandbox = Sandbox::new(Way::OrdinaryUser);
+    sandbox.build("worker.c", "");
+    for engine in ["agent", "kernel"] {
+        sandbox.record(&format!("-i clock --engine {engine} --rate 20000"), "./worker 400");
+        sandbox.assert_rate(20_000);
+        sandbox.assert_has_its_cpu(TOTAL);
+    }
+}
+
+#[test]
+fn a_static_program_has_its_cpu_time_waits_and_io_also_as_a_descendant() {
+    let sandbox = Sandbox::new(Way::OrdinaryUser);
+    sandbox.build("everything.c", "-static");
+    for (options, command) in [("", "./everything"), ("-i clock,waits,io", "sh -c './everything; exit $?'")] {
+        sandbox.record(options, command);
+        sandbox.assert_cpu();
+        sandbox.assert_waits(&["sleep", "lock"]);
+    }
+    sandbox.assert_exact(&["write-bytes"]);
+}
+
+#[test]
+fn a_stripped_go_program_agrees_with_gos_own_profiler_and_has_its_waits_and_io() {
+    let sandbox = Sandbox::new(Way::OrdinaryUser);
+    sandbox.copy_source("hot_line.go");
+    sandbox.prepare("CGO_ENABLED=0 go build -ldflags='-s -w' hot_line.go");
+    sandbox.record("-i clock,waits,io", "./hot_line");
+    sandbox.prepare("go tool pprof -top -lines -symbolize=none go.pprof >top");
+    let (top, mut costs) = (sandbox.read("top"), sandbox.costs());
+    let marked = |marker| sandbox.marked("hot_line.go", marker);
+    for line in [marked("hot"), marked("site")].concat() {
+        // A row is: flat, flat%, sum%, cum, cum%, function, file:line.
+        let row =
+            top.lines().find(|row| row.ends_with(&line)).unwrap_or_else(|| panic!("no {line} in {top}"));
+        let expected =
+            row.split_whitespace().nth(4).unwrap().trim_end_matches('%').parse::<f64>().unwrap() / 100.0;
+        let share = costs.total("cpu", &line) as f64 / costs.total("cpu", TOTAL) as f64;
+        // Go takes 100 samples in each of the two seconds.
+        assert!(
+            (share - expected).abs() <= four_standard_errors(expected, 200),
+            "{line}: {share} against {top}"
+        );
+    }
+    assert_eq!(costs.total("write-bytes", &marked("write")[0]), 12345);
+    let slept = costs.total("sleep", &marked("sleep")[0]);
+    assert!((540_000_000..=660_000_000).contains(&slept), "{slept}");
+}
