@@ -45,7 +45,7 @@ fn a_recording_from_a_terminal_shows_live_with_progress() {
     editor.next("workspace/inlayHint/refresh");
     editor.next("workspace/codeLens/refresh");
 
-    recording.end(Exit::Signal(15));
+    recording.end(Exit::Stopped);
     assert_eq!(editor.await_state("idle")["elapsed"], 2.5);
     assert_eq!(
         editor.next_where("$/progress", |step| step["value"]["kind"] == "end")["token"],

@@ -127,7 +127,7 @@ fn cancelling_the_progress_stops_the_recording() {
     editor.notify("window/workDoneProgress/cancel", json!({ "token": token }));
     editor.next_where("$/progress", |step| step["value"]["kind"] == "end");
     let overview = overview(&experiment);
-    assert!(overview["warnings"].to_string().contains("SIGTERM"), "{overview}");
+    assert!(overview["stopped"] == true, "{overview}");
 }
 
 #[test]
@@ -189,10 +189,7 @@ fn the_server_s_own_recording_ends_whole_when_the_editor_leaves() {
     await_live_hints(&mut editor);
     drop(editor);
     let overview = overview(&experiment);
-    assert!(
-        overview["complete"] == true && overview["warnings"].to_string().contains("SIGTERM"),
-        "{overview}"
-    );
+    assert!(overview["complete"] == true && overview["stopped"] == true, "{overview}");
 }
 
 #[test]

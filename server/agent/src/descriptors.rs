@@ -1,14 +1,13 @@
 //! Tells the recorder what a descriptor is, the first time that it is used. Asking the kernel then covers
 //! descriptors that were inherited, duplicated, received or opened relative to a directory alike.
 
-use core::fmt::Write;
-use core::net::SocketAddr;
 use core::ops::RangeInclusive;
 use core::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use core::sync::atomic::{AtomicU8, AtomicU32};
 
 use dlight_wire::message::Descriptor;
 use dlight_wire::ring::Key;
+use dlight_wire::socket;
 use dlight_wire::sys::{self, Text};
 
 use crate::arch::Call;
@@ -62,25 +61,14 @@ pub fn describe(key: Key, fd: i32) -> bool {
     }
     let mut name = Text::<4096>::EMPTY;
     name.push_link(sys::descriptor_path(fd).c_str());
-    let address_by = |number| {
-        let (mut address, mut size) = ([0u8; 128], 128u32);
-        // SAFETY: the call writes no more than `size` bytes.
-        unsafe { sys::call(number, [fd as usize, sys::output(&mut address), sys::output(&mut size)]) }
-            .ok()?;
-        socket_name(fd, address.get(..size as usize)?)
-    };
-    let peer = name
-        .bytes()
-        .starts_with(b"socket:")
-        .then(|| address_by(libc::SYS_getpeername).or_else(|| address_by(libc::SYS_getsockname)));
-    let peer = peer.flatten();
+    let peer = name.bytes().starts_with(b"socket:").then(|| socket::name(fd)).flatten();
     send(key, fd, peer.as_ref().map_or(name.bytes(), Text::bytes));
     true
 }
 
 /// Names `subject` by an address that was used on the socket `fd`.
 pub fn describe_peer(key: Key, subject: i32, fd: i32, address: &[u8]) {
-    socket_name(fd, address).inspect(|name| send(key, subject, name.bytes()));
+    socket::name_at(fd, address).inspect(|name| send(key, subject, name.bytes()));
 }
 
 /// Names the file that an open failed on.
@@ -115,34 +103,6 @@ fn send(key: Key, fd: i32, name: &[u8]) {
         HIGHEST.fetch_max(fd as u32, Relaxed);
         state.store(DESCRIBED, Release);
     }
-}
-
-fn socket_name(fd: i32, address: &[u8]) -> Option<Text<128>> {
-    let (family, rest) = address.split_first_chunk()?;
-    let port = || rest.first_chunk().map(|port| u16::from_be_bytes(*port)).filter(|&port| port != 0);
-    let peer: SocketAddr = match i32::from(u16::from_ne_bytes(*family)) {
-        libc::AF_INET => (*rest.get(2..)?.first_chunk::<4>()?, port()?).into(),
-        libc::AF_INET6 => (*rest.get(6..)?.first_chunk::<16>()?, port()?).into(),
-        libc::AF_UNIX => {
-            return match rest.split_first()? {
-                (0, name) => Some(Text::of(b"unix:@").and(sys::until_nul(name))),
-                _ => Some(Text::of(b"unix:").and(sys::until_nul(rest))),
-            };
-        }
-        _ => return None,
-    };
-    let (mut kind, mut size) = (0i32, 4u32);
-    let option = [
-        fd as usize,
-        libc::SOL_SOCKET as usize,
-        libc::SO_TYPE as usize,
-        sys::output(&mut kind),
-        sys::output(&mut size),
-    ];
-    // SAFETY: the call writes one integer.
-    unsafe { sys::call(libc::SYS_getsockopt, option) }.ok()?;
-    let mut name = Text::of(if kind == libc::SOCK_STREAM { b"tcp:" } else { b"udp:" });
-    write!(name, "{peer}").ok().map(|()| name)
 }
 
 extern "C" fn duplicate(call: &Call) -> usize {

@@ -1,6 +1,7 @@
 //! Brings the agent into the next program, where it can run there.
 
 use alloc::vec::Vec;
+use core::sync::atomic::Ordering::Relaxed;
 
 use dlight_wire::launch::{self, FirstLibrary, Obstacle, PRELOAD, RING};
 use dlight_wire::message::{Exec, ExecFailed};
@@ -34,12 +35,14 @@ pub fn replace(call: &Call, directory: usize, path: usize, position: usize) -> u
     // SAFETY: the target passes a string and an environment.
     let (name, entries) = unsafe { (bytes(path as *const u8), list(environment as *const _)) };
     let path = if name.is_empty() { sys::input(itself.c_str()) } else { path };
-    let verdict = launch::inspect(directory as i32, path).and_then(|first| match entries.last() {
-        // SAFETY: as above.
-        Some(&last) if unsafe { bytes(last) }.starts_with(RING) => Err(Obstacle::OtherRecorder),
-        _ if !recorder::is_in_reach() => Err(Obstacle::RecorderOutOfReach),
-        _ => Ok(first),
-    });
+    let has_kernel_engine = recorder::ring().settings.has_kernel_engine.load(Relaxed) != 0;
+    let verdict =
+        launch::inspect(directory as i32, path, has_kernel_engine).and_then(|first| match entries.last() {
+            // SAFETY: as above.
+            Some(&last) if unsafe { bytes(last) }.starts_with(RING) => Err(Obstacle::OtherRecorder),
+            _ if !recorder::is_in_reach() => Err(Obstacle::RecorderOutOfReach),
+            _ => Ok(first),
+        });
     let obstacle = verdict.as_ref().err().copied();
     if obstacle == Some(Obstacle::Missing) {
         return run(environment);
@@ -50,8 +53,13 @@ pub fn replace(call: &Call, directory: usize, path: usize, position: usize) -> u
         cpu: process::cpu(),
         pid,
         obstacle: obstacle.map_or(0, |obstacle| obstacle as u32),
+        tid: sys::ask(libc::SYS_gettid).into(),
     };
     recorder::send_text(recorder::process(), exec, &[name]);
+    if obstacle.is_some_and(Obstacle::leaves_outside_open) {
+        // The recorder takes over from outside, and has to be ready before the program starts.
+        recorder::ring().flush();
+    }
 
     let thread = threads::current();
     let mut scratch = thread.map(|thread| thread.scratch.take()).unwrap_or_default();

@@ -24,11 +24,7 @@ extern "C" fn wrapper(call: &Call) -> usize {
 /// Carries out the call, which is this one of [`OPERATIONS`] with these arguments.
 pub fn trace(call: &Call, operation: usize, arguments: [usize; 6]) -> usize {
     let action = OPERATIONS[operation].action;
-    let (fd, second_fd) = match action {
-        Action::Open { .. } => (-1, -1),
-        Action::Copy { from, to, .. } => (arguments[from] as i32, arguments[to] as i32),
-        _ => (arguments[0] as i32, -1),
-    };
+    let [fd, second_fd] = action.descriptors(&arguments);
     let proceed = || match action {
         Action::Close | Action::Connect => descriptors::replacing(call, fd as u32..=fd as u32),
         _ => call.proceed(),

@@ -10,6 +10,7 @@
 extern crate alloc;
 
 mod arch;
+mod control;
 mod descriptors;
 mod elf;
 mod environment;
@@ -67,6 +68,7 @@ unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *m
         heap::hook(&mut batch);
     }
     signals::take_over();
+    control::take_over();
     // SAFETY: `arguments` is the process's argument vector.
     unsafe { process::begin(arguments) };
     batch.apply();

@@ -11,13 +11,13 @@ use crate::arch::Call;
 use crate::elf::Object;
 use crate::hooks::Batch;
 use crate::threads::{self, Thread};
-use crate::{recorder, sampler, signals};
+use crate::{control, recorder, sampler, signals};
 
 pub const PROF: u64 = bit(libc::SIGPROF);
 /// The kernel or glibc leaves these out of every mask.
 const UNBLOCKABLE: u64 = bit(libc::SIGKILL) | bit(libc::SIGSTOP) | bit(32) | bit(33);
 
-const fn bit(signal: i32) -> u64 {
+pub const fn bit(signal: i32) -> u64 {
     1 << (signal - 1)
 }
 
@@ -70,8 +70,9 @@ pub fn around_exec(exec: impl FnOnce() -> usize) -> usize {
 pub unsafe fn change([how, new_at, old_at]: [usize; 3], apply: impl FnOnce(usize, usize) -> usize) -> usize {
     // SAFETY: the caller's promise.
     let new = unsafe { (new_at as *const u64).as_ref() }.copied();
+    let kept_open = PROF | control::signals();
     let concerned =
-        |thread: &&Thread| new.is_some_and(|new| new & PROF != 0) || thread.masking.save().is_some();
+        |thread: &&Thread| new.is_some_and(|new| new & kept_open != 0) || thread.masking.save().is_some();
     let Some(thread) = threads::current().filter(|thread| concerned(thread) && recorder::is_own_process())
     else {
         return apply(new_at, old_at);
@@ -89,7 +90,7 @@ pub unsafe fn change([how, new_at, old_at]: [usize; 3], apply: impl FnOnce(usize
         masking.restore(None);
     }
     let (mut real_new, mut real_old) = ([0u64; 16], [0u64; 16]);
-    real_new[0] = new.unwrap_or(0) & if how == libc::SIG_UNBLOCK { !0 } else { !PROF };
+    real_new[0] = new.unwrap_or(0) & if how == libc::SIG_UNBLOCK { !0 } else { !kept_open };
     let was_deferred = masking.deferred.get();
     let result = apply(new.map_or(0, |_| sys::input(&real_new)), sys::output(&mut real_old));
     if result as i32 != 0 {
@@ -151,7 +152,7 @@ impl Masking {
     }
 
     fn believe(&self, mask: u64) {
-        self.restore((mask & PROF != 0).then_some(mask & !(PROF | UNBLOCKABLE)));
+        self.restore((mask & PROF != 0).then_some(mask & !(PROF | UNBLOCKABLE | control::signals())));
     }
 }
 

@@ -57,7 +57,7 @@ fn announce(forked_from: Key) -> Key {
         if recorder::shares_pids() { sys::input(&recorder::ring().settings.token) as u64 } else { 0 };
     recorder::send(
         key,
-        Process { pid: sys::ask(libc::SYS_getpid), forked_from, token_address, stack_top: stack_top() },
+        Process { time: glibc::now(), pid: sys::ask(libc::SYS_getpid), forked_from, token_address },
     );
     modules::announce_all();
     key

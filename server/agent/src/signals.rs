@@ -12,7 +12,7 @@ use crate::arch::{self, Call};
 use crate::elf::Object;
 use crate::hooks::Batch;
 use crate::masks::{self, PROF};
-use crate::{glibc, recorder, sampler, threads};
+use crate::{control, glibc, recorder, sampler, threads};
 
 /// The kernel's `sigaction`.
 #[derive(Clone, Copy, Default)]
@@ -24,7 +24,8 @@ pub struct Action {
     mask: u64,
 }
 
-static TARGETS: [AtomicUsize; 4] = [const { AtomicUsize::new(0) }; _];
+/// By signal; used for SIGPROF and for those that steer the recording.
+static TARGETS: [[AtomicUsize; 4]; 65] = [const { [const { AtomicUsize::new(0) }; _] }; _];
 /// The signals whose handlers asked for SIGPROF to be blocked, and run without that.
 static UNMASKED: AtomicU64 = AtomicU64::new(0);
 
@@ -33,22 +34,25 @@ pub fn hook(batch: &mut Batch, libc: &Object) {
 }
 
 pub fn take_over() {
-    exchange(Some(real_action(SIGPROF)));
+    exchange(SIGPROF, Some(real_action(SIGPROF)));
 }
 
 pub fn target_handles() -> bool {
-    targets().handler > SIG_IGN
+    targets(SIGPROF).handler > SIG_IGN
 }
 
-/// Returns the target's action for SIGPROF, and replaces it if there is a new one.
-pub fn exchange(new: Option<Action>) -> Action {
-    let old = targets();
+/// Returns the target's action for a signal that the agent handles, and replaces it if there is a new one.
+pub fn exchange(signal: i32, new: Option<Action>) -> Action {
+    let old = targets(signal);
     if let Some(new) = new {
         let words = [new.handler, new.flags, new.restorer, new.mask as usize];
-        TARGETS.iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        TARGETS[signal as usize].iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+    }
+    if let Some(new) = new.filter(|_| signal == SIGPROF) {
         // The target's handler must find the stack and the restarting that it asked for.
         let wanted = if target_handles() { new.flags as i32 } else { !0 };
         install(
+            SIGPROF,
             handle as *const () as usize,
             libc::SA_SIGINFO | wanted & (libc::SA_ONSTACK | libc::SA_RESTART),
         );
@@ -58,21 +62,21 @@ pub fn exchange(new: Option<Action>) -> Action {
 
 /// Runs `exec` with SIGPROF ignored if the target ignores it, since the new program inherits that.
 pub fn around_exec(exec: impl FnOnce() -> usize) -> usize {
-    if targets().handler != SIG_IGN || real_action(SIGPROF).handler != handle as *const () as usize {
+    if targets(SIGPROF).handler != SIG_IGN || real_action(SIGPROF).handler != handle as *const () as usize {
         return exec();
     }
-    install(SIG_IGN, 0);
+    install(SIGPROF, SIG_IGN, 0);
     let result = exec();
-    exchange(Some(targets()));
+    exchange(SIGPROF, Some(targets(SIGPROF)));
     result
 }
 
-fn targets() -> Action {
-    let [handler, flags, restorer, mask] = TARGETS.each_ref().map(|word| word.load(Relaxed));
+fn targets(signal: i32) -> Action {
+    let [handler, flags, restorer, mask] = TARGETS[signal as usize].each_ref().map(|word| word.load(Relaxed));
     Action { handler, flags, restorer, mask: mask as u64 }
 }
 
-fn real_action(signal: i32) -> Action {
+pub fn real_action(signal: i32) -> Action {
     let mut action = Action::default();
     // SAFETY: the call writes one action.
     let _ = unsafe { sys::call(libc::SYS_rt_sigaction, [signal as usize, 0, sys::output(&mut action), 8]) };
@@ -80,12 +84,12 @@ fn real_action(signal: i32) -> Action {
 }
 
 /// Through glibc, whose return trampoline has the unwind rules of a signal frame.
-fn install(handler: usize, flags: i32) {
+pub fn install(signal: i32, handler: usize, flags: i32) {
     // SAFETY: zeros are a valid `sigaction`, and the handler is ours or a disposition.
     unsafe {
         let mut action: libc::sigaction = core::mem::zeroed();
         (action.sa_sigaction, action.sa_flags, *masks::bits(&mut action.sa_mask)) = (handler, flags, !0);
-        (glibc::functions().__libc_sigaction)(SIGPROF, &action, core::ptr::null_mut());
+        (glibc::functions().__libc_sigaction)(signal, &action, core::ptr::null_mut());
     }
 }
 
@@ -97,13 +101,17 @@ extern "C" fn set_action(call: &Call) -> usize {
     // SAFETY: the target passes null or a `sigaction` for each, as glibc itself assumes.
     let (mut new, old) =
         unsafe { ((new_at as *const libc::sigaction).as_ref().copied(), old_at as *mut libc::sigaction) };
-    if signal as i32 == SIGPROF {
-        let was = exchange(new.as_mut().map(|new| Action {
-            handler: new.sa_sigaction,
-            flags: new.sa_flags as usize,
-            restorer: 0,
-            mask: *masks::bits(&mut new.sa_mask),
-        }));
+    let bit = masks::bit(signal as i32);
+    if bit & (PROF | control::signals()) != 0 {
+        let was = exchange(
+            signal as i32,
+            new.as_mut().map(|new| Action {
+                handler: new.sa_sigaction,
+                flags: new.sa_flags as usize,
+                restorer: 0,
+                mask: *masks::bits(&mut new.sa_mask),
+            }),
+        );
         // SAFETY: as above.
         if let Some(old) = unsafe { old.as_mut() } {
             (old.sa_sigaction, old.sa_flags, *masks::bits(&mut old.sa_mask)) =
@@ -112,7 +120,6 @@ extern "C" fn set_action(call: &Call) -> usize {
         return 0;
     }
     // Handlers are sampled like other code, unless the target has a SIGPROF handler to keep out of them.
-    let bit = 1 << (signal as u32 - 1);
     let mask = new.as_mut().map(|new| masks::bits(&mut new.sa_mask));
     let unmasks =
         mask.filter(|mask| **mask & PROF != 0 && !target_handles()).map(|mask| *mask &= !PROF).is_some();
@@ -175,7 +182,7 @@ fn keep_interruption(context: &mut ucontext_t) {
 
 /// Does with a SIGPROF of the target's what the kernel would have done.
 fn pass_on(info: &mut siginfo_t, context: &mut ucontext_t) {
-    let (action, thread) = (targets(), threads::current());
+    let (action, thread) = (targets(SIGPROF), threads::current());
     let mask = *masks::bits(&mut context.uc_sigmask);
     // If the saved mask blocks it, it came through the temporary mask of a call such as `ppoll`.
     if let Some(thread) = thread.filter(|thread| mask & PROF == 0 && thread.masking.blocks(mask)) {
@@ -186,13 +193,13 @@ fn pass_on(info: &mut siginfo_t, context: &mut ucontext_t) {
     match action.handler {
         SIG_IGN => {}
         SIG_DFL => {
-            install(SIG_DFL, 0);
+            install(SIGPROF, SIG_DFL, 0);
             raise_again(info);
         }
         handler => {
             let has = |flag| action.flags as i32 & flag != 0;
             if has(libc::SA_RESETHAND) {
-                exchange(Some(Action { handler: SIG_DFL, ..action }));
+                exchange(SIGPROF, Some(Action { handler: SIG_DFL, ..action }));
             }
             let saved = thread.map(|thread| thread.masking.save());
             masks::set_real(

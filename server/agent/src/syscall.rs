@@ -3,13 +3,14 @@
 use core::sync::atomic::Ordering::Relaxed;
 
 use dlight_wire::calls::OPERATIONS;
+use dlight_wire::message::Control;
 use dlight_wire::ring::Settings;
 
 use crate::arch::Call;
 use crate::elf::Object;
 use crate::hooks::Batch;
 use crate::signals::{self, Action};
-use crate::{descriptors, exec, io, locks, masks, memory, process, recorder};
+use crate::{control, descriptors, exec, io, locks, masks, memory, process, recorder};
 
 pub fn hook(batch: &mut Batch, libc: &Object) {
     batch.add(libc, "syscall", dispatch, recorder::ring().settings.sources.load(Relaxed) as usize);
@@ -24,6 +25,7 @@ extern "C" fn dispatch(call: &Call) -> usize {
     match number as i64 {
         libc::SYS_futex if traces(Settings::LOCKS) => locks::futex(call, arguments),
         libc::SYS_futex => call.proceed(),
+        libc::SYS_close if b == Control::MAGIC && a as i32 == -1 => control::obey(c as u64, d, e),
         libc::SYS_execve => exec::replace(call, libc::AT_FDCWD as usize, a, 3),
         libc::SYS_execveat => exec::replace(call, a, b, 4),
         // SAFETY: the sets are readable, and `change` passes on the same or larger.
@@ -33,7 +35,7 @@ extern "C" fn dispatch(call: &Call) -> usize {
         libc::SYS_rt_sigaction if a as i32 == libc::SIGPROF && are_sets() && recorder::is_own_process() => {
             // SAFETY: the target passes null or an action for each.
             unsafe {
-                let old = signals::exchange((b as *const Action).as_ref().copied());
+                let old = signals::exchange(libc::SIGPROF, (b as *const Action).as_ref().copied());
                 if let Some(slot) = (c as *mut Action).as_mut() {
                     *slot = old;
                 }

@@ -50,6 +50,7 @@ impl<'a> Whole<'a> {
                 }
             })
             .collect();
+        part.binaries.iter().for_each(|(module, bytes)| builder.binary(modules[module.index()], bytes));
         let line = |line: Option<Line>| line.map(|line| Line { file: files[line.file.index()], ..line });
         let functions: Vec<_> = (part.functions.iter().cloned())
             .map(|old| {

@@ -181,6 +181,7 @@ fn json_has_exact_values_and_whole_paths() {
           "lost": 0,
           "complete": true,
           "warnings": [],
+          "stopped": false,
           "runs": 1,
           "samples": {
             "cpu": 1000

@@ -2,7 +2,7 @@
 
 use std::hash::Hash;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use crate::record::{BLOCK_LIMIT, EventBlock, Packed};
 use crate::*;
@@ -18,6 +18,7 @@ pub struct Builder {
     locations: usize,
     kinds: Vec<Pending>,
     modules: HashMap<Module, ModuleId>,
+    archived: HashSet<ModuleId>,
     addresses: HashMap<(ModuleId, u64), LocationId>,
     named: HashMap<String, LocationId>,
     functions: HashMap<Function, FunctionId>,
@@ -96,6 +97,13 @@ impl Builder {
         // The key only keeps the count: no path holds a NUL.
         let key = Module { path: format!("\0{}", self.modules.len()), build_id: vec![] };
         intern(&mut self.modules, &mut self.records, key, |_| Record::Module(module))
+    }
+
+    /// Archives a module's file, unless that has been done.
+    pub fn binary(&mut self, module: ModuleId, bytes: &[u8]) {
+        if self.archived.insert(module) {
+            self.records.extend(bytes.chunks(4 << 20).map(|part| Record::Binary(module, part.to_vec())));
+        }
     }
 
     pub fn function(&mut self, function: Function) -> FunctionId {

@@ -1,5 +1,7 @@
 //! An experiment in memory. Records are checked as they are applied, so every id in it is in range.
 
+use std::collections::BTreeMap;
+
 use crate::record::{EventBlock, Packed};
 use crate::*;
 
@@ -14,6 +16,8 @@ pub struct Experiment {
     pub processes: Vec<Process>,
     pub threads: Vec<Thread>,
     pub modules: Vec<Module>,
+    /// The files of the modules that were archived.
+    pub binaries: BTreeMap<ModuleId, Vec<u8>>,
     pub locations: Vec<Location>,
     /// The locations that have frames, in the order that they got them.
     pub resolved: Vec<LocationId>,
@@ -49,6 +53,7 @@ impl Default for Experiment {
             processes: vec![],
             threads: vec![],
             modules: vec![],
+            binaries: BTreeMap::new(),
             locations: vec![],
             resolved: vec![],
             stacks: vec![StackNode::default()],
@@ -122,6 +127,10 @@ impl Experiment {
             Record::ThreadName(thread, name) => self.thread(thread)?.name = name,
             Record::ThreadEnd(thread, time) => self.thread(thread)?.end = Some(time),
             Record::Module(module) => self.modules.push(module),
+            Record::Binary(module, mut part) => {
+                require(module.index() < self.modules.len(), "module")?;
+                self.binaries.entry(module).or_default().append(&mut part);
+            }
             Record::Location(module, offset) => {
                 require(module.index() < self.modules.len(), "module")?;
                 self.locations.push(Location { module, offset, frames: vec![] });

@@ -41,6 +41,8 @@ pub enum Exit {
     Signal(i32),
     /// The target outlived the recording, or the data was imported.
     Unknown,
+    /// Killed by the user's own Stop or Ctrl-C.
+    Stopped,
 }
 
 /// A moment in a run.

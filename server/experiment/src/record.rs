@@ -41,6 +41,8 @@ pub enum Record {
         events: Packed,
         times: Packed,
     },
+    /// The next part of a module's file.
+    Binary(ModuleId, Vec<u8>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

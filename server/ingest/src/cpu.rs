@@ -63,6 +63,8 @@ pub struct Ledger {
     /// By the tick alone: the time that recent samples stood for, and the time that really passed.
     evidence: (u64, u64),
     rhythm: Rhythm,
+    /// For a thread whose samples are charged as they come: their period, and the row for what they miss.
+    exact: Option<(u64, &'static str)>,
     has_lost: bool,
 }
 
@@ -83,6 +85,7 @@ impl Ledger {
             evidence: (0, 0),
             has_lost: false,
             rhythm: Rhythm::default(),
+            exact: None,
         }
     }
 
@@ -121,9 +124,19 @@ impl Ledger {
         self.held.push(Charge { time, thread: self.thread, place: Place::Stack(stack), is_system, amount });
     }
 
+    /// For the kernel engine, whose samples need no weighing. Without `sees_kernel` they miss system time.
+    pub fn expect_exact(&mut self, period: u64, sees_kernel: bool) {
+        self.exact = Some((period, if sees_kernel { rows::UNSAMPLED } else { rows::SYSTEM_TIME }));
+    }
+
+    /// Says that such a sample has been charged.
+    pub fn count(&mut self, amount: u64) {
+        self.settled += amount;
+    }
+
     /// Takes note of the clock as read from outside, which reveals a thread that yields no samples.
     pub fn observe(&mut self, clock: u64) {
-        if clock > self.clock + SILENCE * self.period() {
+        if clock > self.clock + if self.exact.is_some() { 0 } else { SILENCE * self.period() } {
             self.clock = clock;
         }
     }
@@ -140,7 +153,14 @@ impl Ledger {
 
     /// Charges what can be decided by now.
     pub fn settle(&mut self, now: Time, out: &mut Vec<Charge>) {
-        if self.timer.is_some() {
+        if let Some((period, row)) = self.exact {
+            // Each CPU may be part of the way through a period.
+            if self.owed() > 4 * period {
+                let amount = self.owed() - period;
+                out.push(self.row(now, if self.has_lost { rows::LOST } else { row }, amount));
+                self.settled += amount;
+            }
+        } else if self.timer.is_some() {
             self.settle_timer(now, SILENCE * self.tick, out);
         } else if self.clock > self.settled {
             let (sampled, passed) = self.with_held();
@@ -154,12 +174,15 @@ impl Ledger {
                 self.settle_ticks(now, out);
             }
         }
-        self.has_lost &= !self.held.is_empty();
+        self.has_lost &= !self.held.is_empty() || self.exact.is_some_and(|(period, _)| self.owed() > period);
     }
 
     /// Charges everything up to `clock`: the thread has ended, or is sampled another way from here on.
     pub fn close(&mut self, now: Time, clock: u64, pool: &mut Pool, out: &mut Vec<Charge>) {
         self.clock = self.clock.max(clock);
+        if self.exact.is_some() {
+            return self.settle(now, out);
+        }
         if let Some((_, period)) = self.timer {
             // What is left of the last period belongs with the samples before it.
             if let Some(last) = self.held.iter_mut().rfind(|held| !held.is_system) {

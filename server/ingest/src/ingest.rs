@@ -11,6 +11,7 @@ use foldhash::HashSet;
 
 use crate::Schedule;
 use crate::binaries::Binaries;
+use crate::kernel::Kernel;
 use crate::resolver::Resolver;
 
 pub struct Ingest {
@@ -20,9 +21,11 @@ pub struct Ingest {
     pub schedule: Schedule,
     pub(crate) binaries: Binaries,
     pub(crate) resolver: Resolver,
-    pub(crate) outlets: [Vec<Outlet>; 5],
+    pub(crate) outlets: Vec<Vec<Outlet>>,
     /// The time of the run's last start or end of a lifetime.
     pub(crate) last_change: Time,
+    pub(crate) kernel: Option<Kernel>,
+    pub(crate) sources: Sources,
     warnings: HashSet<String>,
 }
 
@@ -32,6 +35,8 @@ pub struct Sources {
     pub roots: Vec<PathBuf>,
     pub maps: Vec<(PathBuf, PathBuf)>,
     pub archive: bool,
+    /// Whether to keep the modules' files too.
+    pub archive_binaries: bool,
 }
 
 /// A [`Source`], without its parameters.
@@ -42,6 +47,10 @@ pub enum Stream {
     IoCalls,
     Allocations,
     LockWaits,
+    KernelSamples,
+    SystemCalls,
+    /// A counter or a kind of memory access, by its position among the dlets' probes of those.
+    Counted(usize),
 }
 
 /// What every event has.
@@ -65,12 +74,15 @@ const WARNING_LIMIT: usize = 20;
 impl Ingest {
     pub fn new(writer: Writer, dlets: &[Dlet], sources: Sources) -> Self {
         let mut builder = Builder::default();
-        let mut outlets: [Vec<Outlet>; 5] = Default::default();
+        let mut outlets: Vec<Vec<Outlet>> = (0..Stream::Counted(0).index()).map(|_| vec![]).collect();
         for dlet in dlets {
             let kind = builder.kind(dlet.kind.clone());
             for probe in &dlet.probes {
-                outlets[Stream::of(probe.source) as usize]
-                    .push(Outlet { kind, evaluator: probe.bind(&mut builder) });
+                let outlet = Outlet { kind, evaluator: probe.bind(&mut builder) };
+                match Stream::of(&probe.source) {
+                    Some(stream) => outlets[stream.index()].push(outlet),
+                    None => outlets.push(vec![outlet]),
+                }
             }
         }
         Self {
@@ -79,6 +91,8 @@ impl Ingest {
             run: RunId(0),
             schedule: Schedule::default(),
             binaries: Binaries::default(),
+            kernel: None,
+            sources: sources.clone(),
             resolver: Resolver::new(sources),
             outlets,
             last_change: 0,
@@ -91,14 +105,14 @@ impl Ingest {
     }
 
     pub fn wants(&self, stream: Stream) -> bool {
-        !self.outlets[stream as usize].is_empty()
+        !self.outlets[stream.index()].is_empty()
     }
 
     /// Gives an event to each probe of the stream. The variables are in its source's order.
     #[inline]
     pub fn emit(&mut self, stream: Stream, stamp: Stamp, variables: &[i64]) {
         if self.schedule.is_on(stamp.time) {
-            for outlet in &mut self.outlets[stream as usize] {
+            for outlet in &mut self.outlets[stream.index()] {
                 outlet.emit(&mut self.builder, stamp, variables);
             }
         }
@@ -141,6 +155,9 @@ impl Ingest {
     /// Waits until every address is resolved.
     pub fn end_run(&mut self, end: RunEnd) -> Result<(), WriteError> {
         self.resolver.collect(&mut self.builder, true);
+        if self.sources.archive_binaries {
+            self.binaries.archive(&mut self.builder);
+        }
         self.builder.note(Record::RunEnd(self.run, end));
         self.write()
     }
@@ -151,13 +168,31 @@ impl Ingest {
 }
 
 impl Stream {
-    fn of(source: Source) -> Self {
-        match source {
+    /// `None` for a source that gets a [`Stream::Counted`] of its own.
+    fn of(source: &Source) -> Option<Self> {
+        Some(match source {
             Source::CpuSamples { .. } => Self::CpuSamples,
             Source::ThreadStates { .. } => Self::ThreadStates,
             Source::IoCalls => Self::IoCalls,
             Source::Allocations => Self::Allocations,
             Source::LockWaits => Self::LockWaits,
+            Source::KernelSamples { .. } => Self::KernelSamples,
+            Source::SystemCalls => Self::SystemCalls,
+            Source::Counter { .. } | Source::MemoryAccesses { .. } => return None,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn index(self) -> usize {
+        match self {
+            Self::CpuSamples => 0,
+            Self::ThreadStates => 1,
+            Self::IoCalls => 2,
+            Self::Allocations => 3,
+            Self::LockWaits => 4,
+            Self::KernelSamples => 5,
+            Self::SystemCalls => 6,
+            Self::Counted(position) => 7 + position,
         }
     }
 }

@@ -4,6 +4,7 @@
 mod binaries;
 pub mod cpu;
 mod ingest;
+mod kernel;
 mod lifetimes;
 mod remote;
 mod resolver;
@@ -12,9 +13,9 @@ mod schedule;
 mod space;
 pub mod states;
 
-pub use binaries::{Origin, Role};
+pub use binaries::{Origin, Proof, Role};
 pub use ingest::{Ingest, Sources, Stamp, Stream};
 pub use lifetimes::Lifetimes;
-pub use remote::Stopped;
+pub use remote::{Stopped, Walker};
 pub use schedule::Schedule;
 pub use space::{AddressSpace, Top};

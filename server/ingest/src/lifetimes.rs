@@ -18,7 +18,7 @@ impl Lifetimes {
             return;
         }
         let time = ingest.next_change(stamp.time);
-        let outlets = &mut ingest.outlets[Stream::Allocations as usize];
+        let outlets = &mut ingest.outlets[Stream::Allocations.index()];
         self.0.resize_with(outlets.len(), HashMap::default);
         for (live, outlet) in self.0.iter_mut().zip(outlets) {
             let event = outlet.emit(&mut ingest.builder, Stamp { time, ..stamp }, variables);
@@ -33,7 +33,7 @@ impl Lifetimes {
     #[inline]
     pub fn end(&mut self, ingest: &mut Ingest, address: u64, time: Time) {
         let time = ingest.next_change(time);
-        for (live, outlet) in self.0.iter_mut().zip(&ingest.outlets[Stream::Allocations as usize]) {
+        for (live, outlet) in self.0.iter_mut().zip(&ingest.outlets[Stream::Allocations.index()]) {
             live.remove(&address).inspect(|&event| ingest.builder.end(outlet.kind, event, time));
         }
     }

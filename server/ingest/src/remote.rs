@@ -1,10 +1,10 @@
-//! Walks the stack of a blocked thread from outside, knowing only its instruction and stack pointers.
+//! Walks a stack from outside: a copy that came with all the registers, or a blocked thread's.
 //!
-//! The first frame whose rule needs the frame pointer has to have it found. Its saved value lies just
+//! Of a blocked thread only the instruction and stack pointers are known. The first frame whose rule needs the frame pointer has to have it found. Its saved value lies just
 //! below a return address, so each such word is tried, and kept if the calls on the way out bear it out.
 
 use dlight_experiment::StackId;
-use dlight_unwind::{Callee, Cursor, Rule, Space, Stop, Tables};
+use dlight_unwind::{Callee, Cursor, Rule, Space, Stop, Tables, Trail};
 use dlight_wire::arch::Site;
 use dlight_wire::message::TRUNCATED;
 
@@ -15,9 +15,15 @@ use crate::{AddressSpace, Ingest, Top};
 pub struct Stopped<'a> {
     pub pc: u64,
     pub sp: u64,
-    /// The top of its process's main stack.
-    pub stack_top: u64,
     pub memory: &'a mut dyn FnMut(u64) -> Option<u64>,
+}
+
+/// One thread's last stack, most of which the next usually shares.
+#[derive(Default)]
+pub struct Walker {
+    trail: Trail,
+    tops: Vec<Top>,
+    epoch: u32,
 }
 
 /// The largest frame that is searched.
@@ -27,6 +33,46 @@ const ATTEMPTS: usize = 64;
 const FRAME_LIMIT: usize = 1 << 20;
 
 impl AddressSpace {
+    /// The stack at `start`. `chain` is the same by frame pointers, innermost first, if the kernel gave it.
+    pub fn walk_copy(
+        &mut self,
+        ingest: &mut Ingest,
+        walker: &mut Walker,
+        (start, chain): (&Cursor, &[u64]),
+        memory: &mut dyn FnMut(u64) -> Option<u64>,
+    ) -> StackId {
+        let Walker { trail, tops, epoch } = walker;
+        if std::mem::replace(epoch, self.epoch) != self.epoch {
+            trail.forget();
+        }
+        let same = trail.walk(start, &mut Remote { space: self, binaries: &ingest.binaries, memory });
+        let beyond = trail.addresses().next().and_then(|outermost| self.beyond_go(ingest, outermost, chain));
+        let mut top = match beyond {
+            Some(callers) => callers
+                .iter()
+                .rfold(Top::default(), |top, caller| self.push(ingest, top, caller.wrapping_sub(1))),
+            None if trail.is_whole() => Top::default(),
+            None => self.push(ingest, Top::default(), TRUNCATED),
+        };
+        // The first entry is what lies outside the frames that were walked.
+        let kept = if tops.first().is_some_and(|old| old.stack == top.stack) { same } else { 0 };
+        tops.resize(kept + 1, top);
+        (tops[0], top) = (top, if kept == 0 { top } else { tops[kept] });
+        tops.extend(trail.addresses().skip(kept).map(|address| {
+            top = self.push(ingest, top, address);
+            top
+        }));
+        top.stack
+    }
+
+    /// Go's runtime switches stacks, and only its frame pointers lead from one to the other.
+    fn beyond_go<'a>(&self, ingest: &Ingest, outermost: u64, chain: &'a [u64]) -> Option<&'a [u64]> {
+        let mapping = self.around(outermost).filter(|_| chain.len() > 1)?;
+        ingest.binaries.is_go(mapping.module, outermost.wrapping_sub(mapping.bias)).then_some(())?;
+        let position = chain.iter().position(|&address| address.wrapping_sub(outermost) <= 1)?;
+        Some(&chain[position + 1..]).filter(|callers| !callers.is_empty())
+    }
+
     /// The thread's stack, unless it is not whole and `is_still` says that the thread has moved meanwhile.
     pub fn walk(
         &mut self,
@@ -35,7 +81,7 @@ impl AddressSpace {
         is_still: impl FnOnce() -> bool,
     ) -> Option<StackId> {
         let start = Cursor::new(thread.pc, thread.sp, None);
-        let mut remote = Remote { space: self, binaries: &ingest.binaries, thread };
+        let mut remote = Remote { space: self, binaries: &ingest.binaries, memory: thread.memory };
         let mut addresses = vec![];
         let whole = match remote.walk(start, &mut addresses) {
             (Stop::NeedsRegister, stuck) if stuck.bp.is_none() => {
@@ -53,7 +99,7 @@ impl AddressSpace {
 struct Remote<'a, 'b, 'c> {
     space: &'b mut AddressSpace,
     binaries: &'a Binaries,
-    thread: Stopped<'c>,
+    memory: &'c mut dyn FnMut(u64) -> Option<u64>,
 }
 
 /// How well a frame agrees with the call instruction in its caller.
@@ -126,7 +172,7 @@ impl Remote<'_, '_, '_> {
 
 impl<'a> Space<'a> for Remote<'a, '_, '_> {
     fn word(&mut self, address: u64) -> Option<u64> {
-        (self.thread.memory)(address)
+        (self.memory)(address)
     }
 
     fn tables(&mut self, address: u64) -> Option<Tables<'a>> {
@@ -137,15 +183,15 @@ impl<'a> Space<'a> for Remote<'a, '_, '_> {
         if let Some(&rule) = self.space.rules.get(&address) {
             return rule;
         }
-        let Some(tables) = self.tables(address) else { return Rule::ABSENT };
-        *self.space.rules.entry(address).or_insert(tables.rule(address))
+        let Some(mapping) = self.space.around(address) else { return Rule::ABSENT };
+        let stated =
+            self.tables(address).map(|tables| tables.rule(address)).filter(|rule| *rule != Rule::ABSENT);
+        let rule =
+            stated.or_else(|| self.binaries.other_rule(mapping.module, address.wrapping_sub(mapping.bias)));
+        *self.space.rules.entry(address).or_insert(rule.unwrap_or(Rule::ABSENT))
     }
 
     fn alias(&mut self, address: u64) -> Option<u64> {
         Site::alias(address, |at| self.word(at))
-    }
-
-    fn is_outermost(&self, sp: u64) -> bool {
-        self.thread.stack_top.wrapping_sub(sp) <= 16
     }
 }

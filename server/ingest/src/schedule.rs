@@ -12,13 +12,17 @@ impl Schedule {
     /// Whether this changed anything.
     pub fn switch(&mut self, on: bool, time: Time) -> bool {
         let changes = on != self.0.len().is_multiple_of(2);
-        self.0.extend(changes.then_some(time));
+        self.0.extend(changes.then_some(time.max(self.0.last().copied().unwrap_or(0))));
         changes
     }
 
     #[inline]
     pub fn is_on(&self, time: Time) -> bool {
         self.0.partition_point(|&switch| switch <= time).is_multiple_of(2)
+    }
+
+    pub fn is_unbroken(&self) -> bool {
+        self.0.is_empty()
     }
 
     /// The parts of `span` that were recorded.

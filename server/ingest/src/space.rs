@@ -16,6 +16,8 @@ pub struct AddressSpace {
     mappings: BTreeMap<u64, Mapping>,
     locations: HashMap<u64, (LocationId, Role)>,
     pub(crate) rules: HashMap<u64, Rule>,
+    /// Counts changes, after which an address may mean something else.
+    pub(crate) epoch: u32,
 }
 
 #[derive(Clone, Copy)]
@@ -32,19 +34,52 @@ pub struct Top {
     pub stack: StackId,
     /// The same without the agent's frames at its inner end, which vanish once the target is called again.
     target: StackId,
+    pub address: u64,
 }
 
 impl AddressSpace {
+    /// Replaces whatever was there.
     pub fn map(&mut self, extent: Range<u64>, bias: u64, module: ModuleId, role: Role) {
+        if self.around(extent.start).is_some_and(|old| (old.module, old.bias) == (module, bias)) {
+            return;
+        }
+        let overlapping =
+            self.mappings.range(..extent.end).rev().take_while(|(_, old)| old.end > extent.start);
+        overlapping
+            .map(|(start, _)| *start)
+            .collect::<Vec<_>>()
+            .into_iter()
+            .for_each(|start| self.unmap(start));
         self.mappings.insert(extent.start, Mapping { end: extent.end, bias, module, role });
         self.locations.retain(|address, _| !extent.contains(address));
-        self.rules.retain(|address, _| !extent.contains(address));
+        self.epoch += 1;
     }
 
     pub fn unmap(&mut self, start: u64) {
         self.mappings.remove(&start);
         self.locations.clear();
         self.rules.clear();
+        self.epoch += 1;
+    }
+
+    /// A forked child's.
+    pub fn inherit(&self) -> Self {
+        Self { mappings: self.mappings.clone(), ..Self::default() }
+    }
+
+    /// Names the code that made a call: the first frame of the user's among `callers`, innermost first, or
+    /// else the first of all.
+    pub fn site_of(
+        &self,
+        ingest: &mut Ingest,
+        mut callers: impl Iterator<Item = u64> + Clone,
+    ) -> Option<String> {
+        let place = |address: u64| {
+            self.around(address).map(|mapping| (mapping.module, address.wrapping_sub(mapping.bias)))
+        };
+        let users =
+            callers.clone().filter_map(place).find_map(|(module, offset)| ingest.user_frame(module, offset));
+        users.or_else(|| Some(self.symbol_at(ingest, callers.next()?)?.0))
     }
 
     /// The stack of `address` called from `caller`.
@@ -57,21 +92,26 @@ impl AddressSpace {
             Role::Agent => Top { stack: ingest.builder.stack(caller.target, location), ..caller },
             Role::Target | Role::Vdso => {
                 let stack = ingest.builder.stack(caller.target, location);
-                Top { stack, target: stack }
+                Top { stack, target: stack, address }
             }
         }
     }
 
-    /// A global's name, or else the address.
-    pub fn name_of(&self, ingest: &mut Ingest, address: u64) -> String {
-        let mapping = self.around(address);
-        match mapping
-            .and_then(|mapping| ingest.binaries.symbol_at(mapping.module, address.wrapping_sub(mapping.bias)))
-        {
-            Some((name, 0)) => name,
-            Some((name, offset)) => format!("{name}+{offset:#x}"),
-            None => format!("{address:#x}"),
-        }
+    /// The function or global there, and the offset into it.
+    pub fn symbol_at(&self, ingest: &mut Ingest, address: u64) -> Option<(String, u64)> {
+        let mapping = self.around(address)?;
+        ingest.binaries.symbol_at(mapping.module, address.wrapping_sub(mapping.bias))
+    }
+
+    pub fn holds(&self, address: u64) -> bool {
+        self.around(address).is_some()
+    }
+
+    /// The string there, if it is part of a module's file and cannot be written.
+    pub fn constant_at(&self, ingest: &Ingest, address: u64) -> Option<Vec<u8>> {
+        let mapping = self.around(address)?;
+        let bytes = ingest.binaries.constant_bytes(mapping.module, address.wrapping_sub(mapping.bias))?;
+        Some(std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_bytes().to_vec())
     }
 
     pub(crate) fn around(&self, address: u64) -> Option<Mapping> {
@@ -94,6 +134,7 @@ impl AddressSpace {
                 let offset = address.wrapping_sub(bias);
                 let (location, is_new) = ingest.builder.location(module, offset);
                 if is_new {
+                    ingest.binaries.used.insert(module);
                     ingest.resolver.request(location, module, offset);
                 }
                 (location, role)

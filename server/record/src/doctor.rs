@@ -3,7 +3,8 @@
 use std::process::{Command, Stdio};
 
 use crate::agent::Agent;
-use crate::system::proc::Task;
+use crate::sensors::Privilege;
+use crate::system::proc::{self, Task};
 use crate::system::shared::SharedRing;
 use crate::system::{self, perf};
 
@@ -22,18 +23,34 @@ pub fn examine(agent: &[u8]) -> Vec<Check> {
         Err((finding, fix)) => Check { subject, finding, fix: Some(fix), is_vital },
     };
     vec![
-        check("kernel", false, kernel()),
+        check("linux", false, kernel()),
         check("glibc", true, glibc()),
         check("agent", true, agent_and_ring(agent)),
         check("sampling", false, sampling()),
         check("waits", false, waits()),
+        check(
+            "engine",
+            false,
+            privilege(Privilege::OwnProcesses, "attach, static and Go programs, counters, memory"),
+        ),
+        check(
+            "kernel",
+            false,
+            privilege(Privilege::Kernel, "kernel frames, and system time under the kernel engine"),
+        ),
+        check(
+            "syscalls",
+            false,
+            privilege(Privilege::Tracepoints, "system calls, and the I/O of an attached process"),
+        ),
+        check("machine", false, privilege(Privilege::Machine, "--all and --cgroup")),
     ]
 }
 
 type Finding = Result<String, (String, String)>;
 
 fn kernel() -> Finding {
-    let release = setting("osrelease").unwrap_or_default();
+    let release = proc::kernel_setting("osrelease").unwrap_or_default();
     match version(&release) >= [5, 15] {
         true => Ok(format!("Linux {release} on x86-64")),
         false => Err((
@@ -65,7 +82,7 @@ fn agent_and_ring(library: &[u8]) -> Finding {
 }
 
 fn sampling() -> Finding {
-    let Err(cause) = perf::Timer::open(0, 1_000_000) else {
+    let Err(cause) = perf::permission() else {
         return Ok(format!("perf events are permitted: any rate up to {} Hz", dlight_dlet::MAX_RATE));
     };
     let finding = format!(
@@ -73,14 +90,17 @@ fn sampling() -> Finding {
         cause.kind(),
         1_000_000_000 / system::tick()
     );
-    let fix = match setting("perf_event_paranoid").map(|level| level.parse::<i32>()) {
-        None => "use a kernel with CONFIG_PERF_EVENTS",
-        Some(Ok(3..)) => "for higher rates: sudo sysctl kernel.perf_event_paranoid=2",
-        Some(_) => {
-            "for higher rates, let the container or sandbox permit perf_event_open (docker run --cap-add PERFMON)"
+    Err((finding, Privilege::OwnProcesses.fix()))
+}
+
+/// `gives` is what the privilege is needed for.
+fn privilege(privilege: Privilege, gives: &str) -> Finding {
+    match privilege.check() {
+        Ok(()) => Ok(format!("{gives}: permitted")),
+        Err(cause) => {
+            Err((format!("{gives}: needs {} ({})", privilege.name(), cause.kind()), privilege.fix()))
         }
-    };
-    Err((finding, fix.into()))
+    }
 }
 
 /// Looks at a child as the recorder would.
@@ -103,10 +123,6 @@ fn waits() -> Finding {
             "sudo sysctl kernel.yama.ptrace_scope=1".into(),
         )),
     }
-}
-
-fn setting(name: &str) -> Option<String> {
-    Some(std::fs::read_to_string(format!("/proc/sys/kernel/{name}")).ok()?.trim().to_owned())
 }
 
 fn version(text: &str) -> [u32; 2] {

@@ -1,12 +1,15 @@
-//! One recording: launches the target with the agent in it, and turns what comes back into an experiment.
+//! One recording: launches or attaches, runs the engines, and turns what they see into an experiment.
 
 mod agent;
 pub mod control;
+mod counters;
 pub mod doctor;
+mod ending;
 mod plan;
 mod program;
 mod run;
-mod stop;
+mod sensors;
+mod start;
 #[allow(unsafe_code)]
 mod system;
 mod target;
@@ -17,14 +20,16 @@ use dlight_experiment::{WriteError, Writer};
 use dlight_ingest::Ingest;
 pub use dlight_ingest::Sources;
 pub use nix::sys::signal::Signal;
-pub use plan::{Error, Follow, Observer, Outcome, Output, Plan, Progress};
+pub use plan::{Engine, Error, Follow, Observer, Outcome, Output, Plan, Progress, Subject};
+pub use sensors::{precise_counters, usual_counters};
+pub use start::command_of;
 
 /// Records the plan's runs, one after the other, into one experiment.
 ///
 /// It takes over the process: its signals, its children and its limit on descriptors.
 pub fn record(plan: &Plan, observer: &mut dyn Observer) -> Result<Outcome, Error> {
-    let program = program::Program::find(plan)?;
-    let agent = agent::Agent::unpack(plan.agent).map_err(Error::system("cannot unpack the agent"))?;
+    system::launch::prepare();
+    let (prepared, sensors) = (&start::Prepared::new(plan)?, &sensors::Sensor::of_instruments(plan)?);
     let control = control::Listener::open().map_err(Error::system("cannot open the control socket"))?;
     // Under a hidden name until the target has started, so that a failure replaces nothing.
     let draft = plan.output.folder().join(format!(".dlight-{:016x}.tmp", fastrand::u64(..)));
@@ -33,12 +38,13 @@ pub fn record(plan: &Plan, observer: &mut dyn Observer) -> Result<Outcome, Error
         other => other.into(),
     })?;
     let mut ingest = Ingest::new(writer, &plan.dlets, plan.sources.clone());
-    let mut recording = run::Recording { plan, program, agent, control, draft: Some(Draft(draft)), observer };
+    let mut recording =
+        run::Recording { plan, prepared, sensors, control, draft: Some(Draft(draft)), observer };
     let mut status = 0;
     for _ in 0..plan.repeat {
         let ending = recording.run(&mut ingest)?;
-        status = if status == 0 { ending.status } else { status };
-        if ending.was_stopped {
+        status = if status == 0 { ending.status() } else { status };
+        if ending.was_stopped() {
             break;
         }
     }

@@ -13,7 +13,9 @@ use dlight_wire::ring::Settings;
 use nix::sys::signal::Signal;
 
 pub struct Plan {
-    /// The program and its arguments.
+    pub subject: Subject,
+    pub engine: Engine,
+    /// The program to launch and its arguments, or nothing.
     pub command: Vec<OsString>,
     pub cwd: PathBuf,
     /// Added to the recorder's own environment.
@@ -33,6 +35,23 @@ pub struct Plan {
     pub snapshot_signal: Option<Signal>,
     /// The agent's library.
     pub agent: &'static [u8],
+}
+
+#[derive(PartialEq)]
+pub enum Subject {
+    /// The launched program and its descendants.
+    Command,
+    Process(u32),
+    /// Every process, until the launched program ends if there is one.
+    Machine,
+    Cgroup(PathBuf),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Engine {
+    Auto,
+    Agent,
+    Kernel,
 }
 
 pub struct Output {
@@ -90,6 +109,11 @@ pub enum Error {
     Cwd(PathBuf, io::Error),
     #[error("cannot write {0}: {1}; choose another place with -o")]
     Output(PathBuf, io::Error),
+    #[error("there is no process {0}")]
+    Gone(u32),
+    /// What was asked for cannot be had here; the text says why, and what would change that.
+    #[error("{0}")]
+    Refused(String),
     #[error(transparent)]
     Write(#[from] WriteError),
     #[error("{doing}: {cause}")]
@@ -109,13 +133,20 @@ pub(crate) struct Needs {
     pub sources: u32,
     pub sample_rate: u32,
     pub poll_rate: Option<u32>,
+    /// Whether data addresses have to be named.
+    pub has_objects: bool,
 }
 
 impl Plan {
+    pub(crate) fn sources(&self) -> impl Iterator<Item = &Source> {
+        self.dlets.iter().flat_map(|dlet| &dlet.probes).map(|probe| &probe.source)
+    }
+
     pub(crate) fn needs(&self) -> Needs {
         let mut needs = Needs::default();
-        for probe in self.dlets.iter().flat_map(|dlet| &dlet.probes) {
-            needs.sources |= match probe.source {
+        for source in self.sources() {
+            needs.has_objects |= matches!(source, Source::MemoryAccesses { .. });
+            needs.sources |= match *source {
                 Source::CpuSamples { rate } => {
                     needs.sample_rate = needs.sample_rate.max(rate);
                     Settings::SAMPLES
@@ -128,6 +159,7 @@ impl Plan {
                 Source::IoCalls => Settings::IO,
                 Source::Allocations => Settings::HEAP,
                 Source::LockWaits => Settings::LOCKS,
+                _ => 0,
             };
         }
         needs

@@ -19,7 +19,7 @@ pub struct Program {
 }
 
 impl Program {
-    pub fn find(plan: &Plan) -> Result<Self, Error> {
+    pub fn find(plan: &Plan, has_kernel_engine: bool) -> Result<Self, Error> {
         std::fs::metadata(plan.cwd.join(".")).map_err(|cause| Error::Cwd(plan.cwd.clone(), cause))?;
         let name = plan.command.first().map_or(OsStr::new(""), OsString::as_os_str);
         let search = environment(plan)
@@ -38,14 +38,14 @@ impl Program {
         // A script sees the path that it was run by.
         let path =
             if name.as_bytes().contains(&b'/') { (path, PathBuf::from(name)) } else { (path.clone(), path) };
-        Self::examine(path, plan.command.clone())
+        Self::examine(path, plan.command.clone(), has_kernel_engine)
     }
 
-    /// `entries` bring the agent in: its path, and the way to the ring.
-    pub fn command(&self, plan: &Plan, agent: &Path, ring: &[u8]) -> Result<Command, Error> {
+    /// With an `agent`, the environment brings it in and leads it to the `ring`.
+    pub fn command(&self, plan: &Plan, agent: Option<&Path>, ring: &[u8]) -> Result<Command, Error> {
         let mut entries: Vec<_> =
             environment(plan).map(|(key, value)| [key.as_bytes(), b"=", value.as_bytes()].concat()).collect();
-        if let Ok(first) = &self.verdict {
+        if let (Ok(first), Some(agent)) = (&self.verdict, agent) {
             let own = entries.iter().rev().find_map(|entry| entry.strip_prefix(PRELOAD)).unwrap_or_default();
             let preload = launch::preload_entry(own, first, agent.as_os_str().as_bytes()).concat();
             entries.extend([preload, ring.to_vec()]);
@@ -66,10 +66,17 @@ impl Program {
         Error::CannotRun { program: self.path.display().to_string(), cause: cause.to_string() }
     }
 
-    fn examine((full, path): (PathBuf, PathBuf), arguments: Vec<OsString>) -> Result<Self, Error> {
+    fn examine(
+        (full, path): (PathBuf, PathBuf),
+        arguments: Vec<OsString>,
+        has_kernel_engine: bool,
+    ) -> Result<Self, Error> {
         let text = CString::new(full.as_os_str().as_bytes()).unwrap_or_default();
-        let program =
-            Self { verdict: launch::inspect(libc::AT_FDCWD, sys::input(text.as_c_str())), path, arguments };
+        let program = Self {
+            verdict: launch::inspect(libc::AT_FDCWD, sys::input(text.as_c_str()), has_kernel_engine),
+            path,
+            arguments,
+        };
         if full.is_dir() {
             return Err(program.cannot_run("it is a folder"));
         }
@@ -90,7 +97,11 @@ impl Program {
             let arguments = ["/bin/sh".into(), program.path.into()]
                 .into_iter()
                 .chain(program.arguments.into_iter().skip(1));
-            return Self::examine(("/bin/sh".into(), "/bin/sh".into()), arguments.collect());
+            return Self::examine(
+                ("/bin/sh".into(), "/bin/sh".into()),
+                arguments.collect(),
+                has_kernel_engine,
+            );
         }
         Ok(program)
     }

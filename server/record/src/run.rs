@@ -1,114 +1,85 @@
-//! One run, from launch to the end of its last process: the recorder's main loop.
+//! One run, from its start to the end of its last process: the recorder's main loop.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, SystemTime};
 
-use dlight_experiment::{Exit, Marked, Run, RunEnd, Time, WriteError, Writer};
+use dlight_experiment::{Run, RunEnd, Time, WriteError, Writer};
 use dlight_ingest::Ingest;
-use dlight_wire::ring::Ring;
 use nix::sys::signal::Signal::{self, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGXFSZ};
 
-use crate::agent::Agent;
 use crate::control::{Listener, Order};
-use crate::program::Program;
-use crate::stop::Stop;
-use crate::system::launch::{self, Waited};
-use crate::system::proc;
+use crate::ending::Ending;
+use crate::sensors::Sensor;
+use crate::start::{Prepared, command_of};
+use crate::system::launch;
 use crate::system::shared::SharedRing;
 use crate::system::signals::{self, Arrived};
 use crate::target::Target;
-use crate::{Draft, Error, Observer, Plan};
+use crate::{Draft, Error, Observer, Plan, Subject};
 
 pub struct Recording<'a> {
     pub plan: &'a Plan,
-    pub program: Program,
-    pub agent: Agent,
+    pub prepared: &'a Prepared,
+    pub sensors: &'a [Sensor],
     pub control: Listener,
     /// Until the experiment has its name.
     pub draft: Option<Draft>,
     pub observer: &'a mut dyn Observer,
 }
 
-pub struct Ending {
-    pub status: u8,
-    pub was_stopped: bool,
-}
-
 const MS: Time = 1_000_000;
 /// How often weights are settled and a chunk is written.
 const FLUSH_EVERY: Time = 200 * MS;
 
-/// The launched process, and whether and how the run is ending.
-struct Launched {
-    pid: u32,
-    exit: Option<(Exit, Time)>,
-    /// Children that the recorder inherited, which are none of its business.
-    spared: Vec<u32>,
-    stop: Option<Stop>,
-    /// When the user last pressed Ctrl-C.
-    interrupted: Option<Time>,
-    is_over: bool,
-}
-
 impl Recording<'_> {
     pub fn run(&mut self, ingest: &mut Ingest) -> Result<Ending, Error> {
         let plan = self.plan;
-        launch::prepare();
-        let endings = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGXFSZ]
-            .into_iter()
-            .filter(|&signal| !launch::was_ignored(signal));
+        let endings = [SIGINT, SIGQUIT, SIGTERM, SIGHUP, SIGXFSZ].into_iter();
+        // A shell starts a background job with SIGINT ignored, and a script may still stop it that way.
+        let endings = endings.filter(|&signal| !launch::was_ignored(signal) || signal == SIGINT);
         signals::listen(endings.chain([SIGCHLD]).chain(plan.pause_signal).chain(plan.snapshot_signal));
         let shared =
             SharedRing::new().map_err(Error::system("cannot make the memory shared with the target"))?;
-        let spared =
-            if matches!(launch::wait(), Waited::NoChildren) { vec![] } else { proc::descendants(&[]) };
-        let command = self.program.command(plan, &self.agent.path, &shared.entry)?;
+        let mut ending = Ending::new();
 
         ingest.begin_run(self.describe());
-        let mut target = Target::new(ingest, shared.get(), plan);
+        let mut target = Target::new(ingest, shared.get(), plan, self.sensors, self.prepared.agent_path());
         if plan.paused || !plan.window.start.is_zero() {
-            switch(&mut target, shared.get(), false, 0);
+            target.obey(Order::Pause, 0);
         }
-        let pid = launch::spawn(command).map_err(|cause| match cause.raw_os_error() {
-            Some(libc::ENOENT) => Error::NoInterpreter(self.program.path.clone()),
-            Some(libc::ENOEXEC) => self.program.cannot_run("it is not a program for this machine"),
-            _ => self.program.cannot_run(cause),
-        })?;
-        target.launched(pid, &self.program);
-        let mut launched =
-            Launched { pid, exit: None, spared, stop: None, interrupted: None, is_over: false };
-
-        let recorded = self
-            .publish(target.ingest, pid)
-            .and_then(|()| Ok(self.follow(&mut target, shared.get(), &mut launched)?));
-        let exit = launched.exit.map_or(Exit::Unknown, |(exit, _)| exit);
+        ending.launched = self.prepared.start(plan, &mut target, &shared)?;
+        let pid = if let Subject::Process(pid) = plan.subject {
+            pid
+        } else {
+            ending.launched.unwrap_or(std::process::id())
+        };
+        let recorded =
+            self.publish(target.ingest, pid).and_then(|()| Ok(self.follow(&mut target, &mut ending)?));
         let (time, cpu) = target.finish();
-        let end = RunEnd { time, exit, accounts: vec![("cpu".to_owned(), cpu)] };
+        let is_accounted = matches!(plan.subject, Subject::Command | Subject::Process(_));
+        let end = RunEnd {
+            time,
+            exit: ending.how(),
+            accounts: is_accounted.then(|| ("cpu".to_owned(), cpu)).into_iter().collect(),
+        };
         let recorded = recorded.and_then(|()| Ok(target.ingest.end_run(end)?));
-        if launched.exit.is_none() {
+
+        if ending.launched.is_some() && ending.exit.is_none() {
             let cause = recorded.as_ref().err().map_or("the time is up".to_owned(), Error::to_string);
             self.observer.announce(&format!("{cause}; the target runs on unrecorded"));
-            while launched.exit.is_none() && !launched.is_over {
-                target.idle(FLUSH_EVERY);
-                launched.heed(Arrived::take(), target.now());
-                launched.reap(target.now(), |_, _| {});
+            while ending.exit.is_none() && !ending.is_over {
+                target.idle(20 * MS);
+                ending.heed(Arrived::take(), target.now());
+                if let Some((Order::Stop, sender)) = self.control.receive() {
+                    self.control.waiting.push(sender);
+                    ending.begin_stop(target.now());
+                }
+                ending.reap(&mut target);
             }
         }
-        recorded?;
-        let status = match launched.exit {
-            Some((Exit::Code(code), _)) => code as u8,
-            Some((Exit::Signal(signal), _)) => 128 + signal as u8,
-            _ => 0,
-        };
-        Ok(Ending { status, was_stopped: launched.stop.is_some() || launched.interrupted.is_some() })
+        recorded.map(|()| ending)
     }
 
-    fn follow(
-        &mut self,
-        target: &mut Target,
-        ring: &Ring,
-        launched: &mut Launched,
-    ) -> Result<(), WriteError> {
+    fn follow(&mut self, target: &mut Target, ending: &mut Ending) -> Result<(), WriteError> {
         let plan = self.plan;
         let nanoseconds = |duration: Duration| duration.as_nanos().min(Time::MAX.into()) as Time;
         let (mut opens, closes) =
@@ -116,38 +87,42 @@ impl Recording<'_> {
         let (mut next_flush, mut has_lingered) = (FLUSH_EVERY, false);
         loop {
             // Waiting comes first, so that all that a dead process sent is read before its account is closed.
-            let mut ended = vec![];
-            launched.reap(target.now(), |pid, cpu| ended.push((pid, cpu)));
+            let ended = ending.reap(target);
             if let Some(start) = opens.take_if(|start| target.now() >= *start) {
-                switch(target, ring, true, start);
+                target.obey(Order::Resume, start);
             }
-            if target.now() >= closes {
+            let is_time_up = target.now() >= closes;
+            if is_time_up {
                 target.ingest.schedule.switch(false, closes);
             }
             let now = target.read()?;
             ended.into_iter().for_each(|(pid, cpu)| target.reaped_here(pid, cpu));
-            if launched.is_over || now >= closes {
+            if ending.is_over
+                || is_time_up
+                || matches!(plan.subject, Subject::Process(_)) && target.has_gone()
+            {
                 return Ok(());
             }
 
             let arrived = Arrived::take();
-            launched.heed(arrived, now);
-            let is_on = target.ingest.schedule.is_on(now);
+            ending.heed(arrived, now);
             let by_signal = |signal: Option<Signal>, order| {
                 signal.filter(|&signal| arrived.was_sent(signal)).map(|_| (order, None))
             };
-            let toggle = by_signal(plan.pause_signal, if is_on { Order::Pause } else { Order::Resume });
+            let signalled = [
+                by_signal(plan.pause_signal, target.toggle()),
+                by_signal(plan.snapshot_signal, Order::Snapshot),
+            ];
             let received = self.control.receive().map(|(order, sender)| (order, Some(sender)));
             let mut senders = vec![];
-            for (order, sender) in
-                [toggle, by_signal(plan.snapshot_signal, Order::Snapshot), received].into_iter().flatten()
-            {
-                match order {
-                    Order::Pause | Order::Resume => switch(target, ring, order == Order::Resume, now),
-                    Order::Snapshot => target.ingest.mark(now, Marked::Snapshot),
-                    Order::Stop => launched.begin_stop(now),
+            for (order, sender) in signalled.into_iter().chain([received]).flatten() {
+                if order == Order::Stop {
+                    ending.begin_stop(now);
+                    self.control.waiting.extend(sender);
+                } else {
+                    target.obey(order, target.now());
+                    senders.extend(sender);
                 }
-                if order == Order::Stop { &mut self.control.waiting } else { &mut senders }.extend(sender);
                 next_flush = now;
             }
 
@@ -158,10 +133,13 @@ impl Recording<'_> {
                 self.observer.progress(&target.progress());
                 next_flush = now + FLUSH_EVERY;
             }
-            if launched.exit.is_some_and(|(_, time)| now > time + 1000 * MS)
+            if ending.exit.is_some_and(|(_, time)| now > time + 1000 * MS)
                 && !std::mem::replace(&mut has_lingered, true)
             {
-                self.observer.announce("the target has exited, and processes that it started are still being recorded; Ctrl-C ends the recording and leaves them running");
+                self.observer.announce(
+                    "the target has exited, and processes that it started are still being recorded; \
+                     Ctrl-C ends the recording and leaves them running",
+                );
             }
             drop(senders);
             target.sleep_until(due.min(next_flush).min(closes).min(opens.unwrap_or(Time::MAX)));
@@ -172,91 +150,32 @@ impl Recording<'_> {
     fn publish(&mut self, ingest: &mut Ingest, pid: u32) -> Result<(), Error> {
         let Some(_draft) = self.draft.take() else { return Ok(()) };
         ingest.flush(0)?;
-        let lock = std::fs::File::open(self.plan.output.folder()).ok().filter(|folder| folder.lock().is_ok());
+        let _lock =
+            std::fs::File::open(self.plan.output.folder()).ok().filter(|folder| folder.lock().is_ok());
         let path = (self.plan.output.name)(pid).map_err(Error::system("cannot name the experiment"))?;
         Writer::check_replaceable(&path)?;
-        ingest.writer.rename(&path)?;
-        drop(lock);
-        Ok(())
+        Ok(ingest.writer.rename(&path)?)
     }
 
     fn describe(&self) -> Run {
         let text = |path: &std::ffi::OsStr| path.to_string_lossy().into_owned();
+        let root = |root: &std::path::PathBuf| text(root.canonicalize().as_ref().unwrap_or(root).as_os_str());
         Run {
-            command: self.plan.command.iter().map(|word| text(word)).collect(),
+            command: match &self.plan.subject {
+                Subject::Process(pid) => command_of(*pid),
+                Subject::Machine if self.plan.command.is_empty() => vec!["machine".to_owned()],
+                Subject::Cgroup(path) if self.plan.command.is_empty() => {
+                    vec!["cgroup".to_owned(), text(path.as_os_str())]
+                }
+                _ => self.plan.command.iter().map(|word| text(word)).collect(),
+            },
             cwd: text(self.plan.cwd.as_os_str()),
             host: text(&nix::unistd::gethostname().unwrap_or_default()),
             started: SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos() as u64,
-            roots: self
-                .plan
-                .sources
-                .roots
-                .iter()
-                .map(|root| text(root.canonicalize().as_ref().unwrap_or(root).as_os_str()))
-                .collect(),
+            roots: self.plan.sources.roots.iter().map(root).collect(),
             target: self.plan.target.clone(),
             rank: self.plan.rank,
             control: self.control.name.clone(),
         }
-    }
-}
-
-impl Launched {
-    /// Waits for the children that have ended, and decides whether the run has.
-    fn reap(&mut self, now: Time, mut ended: impl FnMut(u32, u64)) {
-        let has_children = loop {
-            match launch::wait() {
-                Waited::Ended { pid, .. } if self.spared.contains(&pid) => {
-                    self.spared.retain(|spared| *spared != pid)
-                }
-                Waited::Ended { pid, exit, cpu } => {
-                    self.exit = self.exit.or((pid == self.pid).then_some((exit, now)));
-                    ended(pid, cpu);
-                }
-                Waited::AllAlive => {
-                    break self.exit.is_none()
-                        || self.spared.is_empty()
-                        || !proc::descendants(&self.spared).is_empty();
-                }
-                Waited::NoChildren => break false,
-            }
-        };
-        // After Ctrl-C, what is left over gets only a moment to follow the target.
-        let was_interrupted = |(_, exited): (Exit, Time)| {
-            self.interrupted
-                .is_some_and(|time| time + 5000 * MS > exited && now > time.max(exited) + 200 * MS)
-        };
-        self.is_over |= !has_children || self.exit.is_some_and(was_interrupted);
-        if let Some(stop) = self.stop.as_mut().filter(|_| !self.is_over) {
-            stop.advance(now, &self.spared);
-        }
-    }
-
-    fn heed(&mut self, arrived: Arrived, now: Time) {
-        for signal in [SIGINT, SIGQUIT] {
-            if arrived.was_typed(signal) || arrived.was_sent(signal) {
-                self.interrupted = Some(now);
-            }
-            // If it was sent to the whole group, the target has it too, and should get to act on it.
-            if arrived.was_sent(signal) && self.exit.is_none() {
-                self.stop.get_or_insert(Stop::at(now + 1000 * MS));
-            }
-        }
-        if arrived.was_sent(SIGTERM) || arrived.was_sent(SIGHUP) || arrived.was_typed(SIGHUP) {
-            self.begin_stop(now);
-        }
-    }
-
-    /// What a target left behind when it exited was meant to outlive it.
-    fn begin_stop(&mut self, now: Time) {
-        self.is_over |= self.exit.is_some() && self.stop.is_none();
-        self.stop.get_or_insert(Stop::at(now));
-    }
-}
-
-fn switch(target: &mut Target, ring: &Ring, on: bool, time: Time) {
-    if target.ingest.schedule.switch(on, time) {
-        ring.settings.paused.store((!on).into(), Relaxed);
-        target.ingest.mark(time, if on { Marked::Resume } else { Marked::Pause });
     }
 }

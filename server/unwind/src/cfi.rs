@@ -1,5 +1,6 @@
 //! Reads a module's call frame information, through gimli, without allocating.
 
+use alloc::vec::Vec;
 use core::ops::Range;
 
 use gimli::{
@@ -31,6 +32,31 @@ impl<'a> Tables<'a> {
         let frames_address =
             EhFrameHdr::new(header, NativeEndian).parse(&bases, 8).ok()?.eh_frame_ptr().direct().ok()?;
         Some(Self { header, header_address, frames: bytes_from(frames_address)?, frames_address })
+    }
+
+    /// Makes what `.eh_frame_hdr` would hold, for [`Self::indexed`]. This alone allocates.
+    pub fn index(frames: &[u8], address: u64) -> Vec<u8> {
+        const RELATIVE: u8 = gimli::DW_EH_PE_datarel.0 | gimli::DW_EH_PE_sdata4.0;
+        let (section, bases) =
+            (EhFrame::new(frames, NativeEndian), BaseAddresses::default().set_eh_frame(address));
+        let (mut entries, mut table) = (section.entries(&bases), Vec::new());
+        while let Ok(Some(entry)) = entries.next() {
+            if let gimli::CieOrFde::Fde(partial) = entry
+                && let Ok(entry) = partial.parse(EhFrame::cie_from_offset)
+            {
+                table.push([entry.initial_address().wrapping_sub(address) as i32, entry.offset() as i32]);
+            }
+        }
+        table.sort_unstable();
+        let numbers = [0, table.len() as i32].into_iter().chain(table.into_iter().flatten());
+        [1, RELATIVE, gimli::DW_EH_PE_udata4.0, RELATIVE]
+            .into_iter()
+            .chain(numbers.flat_map(i32::to_ne_bytes))
+            .collect()
+    }
+
+    pub fn indexed(index: &'a [u8], frames: &'a [u8], address: u64) -> Self {
+        Self { header: index, header_address: address, frames, frames_address: address }
     }
 
     pub fn rule(&self, address: u64) -> Rule {

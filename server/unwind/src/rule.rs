@@ -10,7 +10,7 @@ pub struct Rule(u32);
 
 impl Rule {
     /// The outermost frame.
-    pub(crate) const ROOT: Self = Self(3);
+    pub const ROOT: Self = Self(3);
     /// Too intricate for 32 bits: the tables must be read each time.
     pub(crate) const GENERAL: Self = Self(4);
     /// The tables say nothing of this address.
@@ -21,7 +21,7 @@ impl Rule {
 
     /// The caller's stack pointer is `size` bytes above this frame's stack or frame pointer, the return
     /// address is just below that, and the caller's frame pointer is `bp_below` bytes below it.
-    pub(crate) fn simple(from_bp: bool, size: i64, bp_below: i64) -> Self {
+    pub fn simple(from_bp: bool, size: i64, bp_below: i64) -> Self {
         let fits = |bytes: i64, bits: u32| bytes % 8 == 0 && (0..8 << bits).contains(&bytes);
         if size == 0 || !fits(size, 20) || !fits(bp_below, 9) {
             return Self::GENERAL;

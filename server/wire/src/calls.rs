@@ -52,6 +52,18 @@ pub enum Transfer {
     Messages,
 }
 
+impl Action {
+    /// The descriptor that it acts on and, for a copy, the one that it writes to; -1 for none.
+    #[inline]
+    pub fn descriptors(self, arguments: &[usize; 6]) -> [i32; 2] {
+        match self {
+            Open { .. } => [-1, -1],
+            Copy { from, to, .. } => [arguments[from] as i32, arguments[to] as i32],
+            _ => [arguments[0] as i32, -1],
+        }
+    }
+}
+
 const fn operation(
     name: &'static str,
     number: i64,

@@ -27,13 +27,23 @@ pub enum Obstacle {
     /// The process has changed its user or its view of the file system.
     RecorderOutOfReach,
     OtherRecorder,
+    /// It makes its system calls without libc, on stacks of its own.
+    Go,
+}
+
+impl Obstacle {
+    /// Whether such a program can be recorded from outside instead.
+    pub fn leaves_outside_open(self) -> bool {
+        matches!(self, Self::Static | Self::OtherLibc | Self::Go)
+    }
 }
 
 /// A library that refuses to run unless it is the first to be loaded; empty if the program has none.
 pub type FirstLibrary = Text<256>;
 
-/// Looks at what `execveat` would run, following `#!` lines. `path` may be any address.
-pub fn inspect(directory: i32, path: usize) -> Result<FirstLibrary, Obstacle> {
+/// Looks at what `execveat` would run, following `#!` lines. `path` may be any address. The agent
+/// enters a Go program only if nothing else can sample it.
+pub fn inspect(directory: i32, path: usize, has_kernel_engine: bool) -> Result<FirstLibrary, Obstacle> {
     let mut file = open(directory, path)?;
     // The kernel follows no more interpreters than this.
     for _ in 0..5 {
@@ -45,7 +55,7 @@ pub fn inspect(directory: i32, path: usize) -> Result<FirstLibrary, Obstacle> {
                 file = open(libc::AT_FDCWD, sys::input(interpreter.c_str()))?;
             }
             [0x7f, b'E', b'L', b'F', ..] if gains_privileges(&file) => return Err(Obstacle::Privileged),
-            [0x7f, b'E', b'L', b'F', ..] => return inspect_elf(&file),
+            [0x7f, b'E', b'L', b'F', ..] => return inspect_elf(&file, has_kernel_engine),
             _ => break,
         }
     }
@@ -78,7 +88,7 @@ fn gains_privileges(file: &Descriptor) -> bool {
         || user != 0 && unsafe { sys::call(libc::SYS_fgetxattr, capabilities) }.is_ok()
 }
 
-fn inspect_elf(file: &Descriptor) -> Result<FirstLibrary, Obstacle> {
+fn inspect_elf(file: &Descriptor, has_kernel_engine: bool) -> Result<FirstLibrary, Obstacle> {
     let [header]: [libc::Elf64_Ehdr; 1] = read(file, 0);
     if header.e_ident[libc::EI_CLASS] != libc::ELFCLASS64 || header.e_machine != arch::ELF_MACHINE {
         return Err(Obstacle::OtherMachine);
@@ -86,6 +96,15 @@ fn inspect_elf(file: &Descriptor) -> Result<FirstLibrary, Obstacle> {
     let segments: [libc::Elf64_Phdr; 32] = read(file, header.e_phoff);
     let of_type =
         |wanted| segments.iter().take(header.e_phnum.into()).filter(move |segment| segment.p_type == wanted);
+    let is_go = |notes: &libc::Elf64_Phdr| {
+        // The type and name of Go's build id.
+        file.read_at(&mut [0; 512][..notes.p_filesz.min(512) as usize], notes.p_offset)
+            .windows(8)
+            .any(|note| note == b"\x04\0\0\0Go\0\0")
+    };
+    if has_kernel_engine && of_type(libc::PT_NOTE).any(is_go) {
+        return Err(Obstacle::Go);
+    }
     let dynamic = of_type(libc::PT_DYNAMIC).next().ok_or(Obstacle::Static)?;
     let entries: [[u64; 2]; 128] = read(file, dynamic.p_offset);
     let values = |tag| entries.iter().take_while(|entry| entry[0] != 0).filter(move |entry| entry[0] == tag);

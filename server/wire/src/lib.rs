@@ -10,4 +10,5 @@ pub mod expr;
 pub mod launch;
 pub mod message;
 pub mod ring;
+pub mod socket;
 pub mod sys;

@@ -46,14 +46,13 @@ macro_rules! messages {
 messages! {
     /// The agent is in a new program or a forked child. Its modules follow, then its first thread.
     1 Process {
+        time: u64,
         pid: u32,
         /// The process that forked it; 0 after an `exec`.
         forked_from: Key,
         /// Where the ring's token can be read in this process for as long as it runs this program.
         /// 0 in another pid namespace, whose pids mean nothing to the recorder.
         token_address: u64,
-        /// Above this, the main thread's stack holds no frames.
-        stack_top: u64,
     }
     /// Followed by the build id, then the path.
     2 Module {
@@ -79,6 +78,7 @@ messages! {
         pid: u32,
         /// 0, or the [`Obstacle`](crate::launch::Obstacle) that keeps the agent out.
         obstacle: u32,
+        tid: u64,
     }
     8 ExecFailed { pid: u64, }
     9 Exit { time: u64, cpu: u64, /** The CPU time of the children that it waited for. */ children: u64, }
@@ -127,6 +127,8 @@ messages! {
     20 Deferred {}
     /// The agent was loaded, and can do nothing in this process. Followed by the reason.
     21 Refused { pid: u64, }
+    /// The target steers the recording. For a mark, followed by its name.
+    22 Control { time: u64, action: u64, }
 }
 
 /// Stands for the frames that could not be found.
@@ -134,6 +136,34 @@ pub const TRUNCATED: u64 = 1;
 /// The stacks that a thread keeps: one for samples, and the others for traced calls, which a signal
 /// handler can nest. A message that names a higher one has no stack.
 pub const TRAILS: usize = 3;
+
+impl Received<'_> {
+    /// For a message that changes what the kernel's later records mean.
+    #[inline]
+    pub fn time(&self) -> Option<u64> {
+        match self {
+            Self::Allocation(Allocation { time, .. }, _)
+            | Self::Free(Free { time, .. }, _)
+            | Self::Process(Process { time, .. }, _)
+            | Self::Thread(Thread { time, .. }, _)
+            | Self::Exec(Exec { time, .. }, _)
+            | Self::Exit(Exit { time, .. }, _)
+            | Self::Reaped(Reaped { time, .. }, _) => Some(*time),
+            _ => None,
+        }
+    }
+}
+
+impl Control {
+    /// The second argument of the `syscall(SYS_close, -1, ...)` by which a program asks for an action.
+    pub const MAGIC: usize = 0x646c_6967_6874;
+    pub const PAUSE: u64 = 1;
+    pub const RESUME: u64 = 2;
+    pub const MARK: u64 = 3;
+    /// These two come from [`Settings::signals`](crate::ring::Settings::signals), in this order.
+    pub const TOGGLE: u64 = 4;
+    pub const SNAPSHOT: u64 = 5;
+}
 
 impl Module {
     pub const LIBRARY: u32 = 0;

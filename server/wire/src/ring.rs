@@ -40,6 +40,10 @@ pub struct Settings {
     pub tick_stride: AtomicU32,
     /// Nonzero while traced calls need not be sent.
     pub paused: AtomicU32,
+    /// The numbers of the signals that pause and take a snapshot, or 0.
+    pub signals: [AtomicU32; 2],
+    /// Nonzero if the kernel engine can take a program that the agent cannot.
+    pub has_kernel_engine: AtomicU32,
     /// Nonzero once the recording has ended.
     pub closed: AtomicU32,
 }
@@ -107,6 +111,13 @@ impl Ring {
             self.wake_reader();
         }
         true
+    }
+
+    /// Waits until the reader has acted on all that has been sent.
+    pub fn flush(&self) {
+        let head = self.head.0.load(SeqCst);
+        let mut tails = core::iter::repeat_with(|| self.reader.0.tail.load(SeqCst));
+        tails.find(|&tail| tail >= head || !self.wait_for_room(tail));
     }
 
     pub fn wake_reader(&self) {

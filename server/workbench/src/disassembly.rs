@@ -48,10 +48,13 @@ impl Disassembly {
         if !path.is_absolute() {
             return Err(Missing::NoFile);
         }
-        let file = path.is_file().then(|| File::open(path).ok()).flatten();
-        let mut binary =
-            file.and_then(|file| Binary::open(file, path).ok()).ok_or_else(|| Missing::Unreadable(name()))?;
-        if module.build_id.is_empty() {
+        let archived = experiment.binaries.get(&location.module);
+        let binary = match archived {
+            Some(bytes) => Binary::from_bytes(bytes.clone(), &module.path).ok(),
+            None => path.is_file().then(|| Binary::open(File::open(path).ok()?, path).ok()).flatten(),
+        };
+        let mut binary = binary.ok_or_else(|| Missing::Unreadable(name()))?;
+        if module.build_id.is_empty() && archived.is_none() {
             return Err(Missing::NoBuildId(name()));
         } else if binary.build_id() != module.build_id {
             return Err(Missing::Rebuilt(name()));

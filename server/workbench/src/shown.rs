@@ -116,8 +116,6 @@ impl Shown {
         }
         let tails = std::slice::from_ref(self.reader.tail());
         let mut warnings = Overview::new(&self.experiment, &self.profile, tails).warnings;
-        // Whoever pressed Stop or Ctrl-C knows.
-        warnings.retain(|warning| !warning.ends_with("(SIGTERM)") && !warning.ends_with("(SIGINT)"));
         if warnings.len() > WARNINGS_TOLD {
             let more = warnings.drain(WARNINGS_TOLD - 1..).count();
             warnings.push(format!("`dlight report overview` lists {more} more"));

@@ -23,7 +23,10 @@ pub struct Args {
     pub rate: Option<u32>,
     /// How to capture
     #[arg(long, value_enum, default_value = "auto")]
-    engine: Engine,
+    pub engine: Engine,
+    /// Sample this counter, by perf's name for it; repeatable [default with -i counters: DLIGHT_COUNTERS, or the usual ones]
+    #[arg(long, value_name = "NAME")]
+    pub counter: Vec<String>,
     /// Run it this many times, and sum the runs
     #[arg(long, value_name = "N", default_value = "1", value_parser = clap::value_parser!(u32).range(1..))]
     pub repeat: u32,
@@ -57,16 +60,37 @@ pub struct Args {
     /// Record this target of dlight.toml
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     pub target: Option<String>,
+    /// Attach to this running process
+    #[arg(long, conflicts_with_all = ["command", "target", "repeat", "all", "cgroup"], value_parser = clap::value_parser!(u32).range(1..))]
+    pub pid: Option<u32>,
+    /// Record every process on the machine: while COMMAND runs, or until stopped
+    #[arg(long)]
+    pub all: bool,
+    /// Like --all, for the processes in this cgroup
+    #[arg(long, value_name = "PATH")]
+    pub cgroup: Option<PathBuf>,
     /// The program and its arguments
-    #[arg(trailing_var_arg = true, required_unless_present = "target")]
+    #[arg(trailing_var_arg = true, required_unless_present_any = ["target", "pid", "all", "cgroup"])]
     pub command: Vec<OsString>,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Engine {
+pub enum Engine {
     Auto,
     /// A library inside the target, which needs no privileges
     Agent,
+    /// Perf events, from outside the target
+    Kernel,
+}
+
+impl From<Engine> for dlight_record::Engine {
+    fn from(engine: Engine) -> Self {
+        match engine {
+            Engine::Auto => Self::Auto,
+            Engine::Agent => Self::Agent,
+            Engine::Kernel => Self::Kernel,
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -74,6 +98,8 @@ pub enum Archive {
     None,
     /// The sources that carry cost
     Sources,
+    /// Those, and the programs and libraries that carry cost
+    All,
 }
 
 #[derive(Clone)]

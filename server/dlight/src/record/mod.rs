@@ -11,7 +11,7 @@ use anyhow::Context;
 pub use arguments::Args;
 use dlight_dlet::{Catalog, Setting};
 use dlight_experiment::Reader;
-use dlight_record::{Error, Plan, Sources};
+use dlight_record::{Error, Plan, Sources, Subject};
 use dlight_workbench::config::Config;
 use dlight_workbench::{instruments, workspace};
 
@@ -71,31 +71,73 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         };
 
     let default = instruments::DEFAULT.iter().map(|name| (*name).to_owned()).collect();
-    let names: Vec<String> =
+    let mut names: Vec<String> =
         [args.instruments, saved_instruments].into_iter().find(|names| !names.is_empty()).unwrap_or(default);
+    names.extend((!args.counter.is_empty()).then(|| "counters".to_owned()));
+    let is_chosen = |dlet: &str| names.iter().any(|name| name == dlet);
+    let listed = || {
+        Some(
+            std::env::var("DLIGHT_COUNTERS")
+                .ok()?
+                .split([',', ' '])
+                .filter(|name| !name.is_empty())
+                .map(str::to_owned)
+                .collect(),
+        )
+    };
+    let counters = match is_chosen("counters") && args.counter.is_empty() {
+        true => {
+            listed().filter(|names: &Vec<_>| !names.is_empty()).unwrap_or_else(dlight_record::usual_counters)
+        }
+        false => args.counter,
+    };
+    let precise = if is_chosen("memory") { dlight_record::precise_counters() } else { vec![] };
+    // Counts mean little without the time that they took.
+    names.splice(
+        ..0,
+        (is_chosen("counters") && !is_chosen("clock"))
+            .then(|| "clock".to_owned())
+            .into_iter()
+            .collect::<Vec<_>>(),
+    );
     let rate = args.rate.map(|rate| Setting {
         dlet: "clock".into(),
         option: "rate".into(),
         value: rate.to_string(),
     });
     let settings: Vec<_> = rate.into_iter().chain(args.set).collect();
-    let dlets = Catalog::new(&root).select(&names, &settings)?;
+    let dlets = Catalog::new(&root).counting(&counters, &precise).select(&names, &settings)?;
 
-    let program = command.first().map(|program| program.to_string_lossy().into_owned()).unwrap_or_default();
+    let (subject, program) = match (
+        args.pid,
+        args.cgroup,
+        command.first().map(|program| program.to_string_lossy().into_owned()),
+    ) {
+        (Some(pid), ..) => (Subject::Process(pid), dlight_record::command_of(pid).into_iter().next()),
+        (_, Some(cgroup), program) => (Subject::Cgroup(cgroup), program),
+        (.., program) => (if args.all { Subject::Machine } else { Subject::Command }, program),
+    };
     let rank = output::rank();
     let output = match args.output {
         Some(pattern) => output::chosen(&here, &pattern, rank)?,
-        None => output::numbered(&root, program)?,
+        None => output::numbered(&root, program.unwrap_or_else(|| "machine".to_owned()))?,
     };
     let roots = std::iter::once(root).chain(config.source_roots).collect();
     Ok(Plan {
+        subject,
+        engine: args.engine.into(),
         command,
         cwd,
         env,
         target: args.target,
         rank,
         dlets,
-        sources: Sources { roots, maps: config.source_maps, archive: args.archive != Archive::None },
+        sources: Sources {
+            roots,
+            maps: config.source_maps,
+            archive: args.archive != Archive::None,
+            archive_binaries: args.archive == Archive::All,
+        },
         output,
         repeat: args.repeat,
         follow: args.follow.into_follow(),

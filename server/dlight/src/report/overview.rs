@@ -42,12 +42,17 @@ fn object(report: Report, metrics: &[usize], overview: &Overview) -> Map<String,
         ("lost", json!(overview.lost)),
         ("complete", json!(overview.complete)),
         ("warnings", json!(overview.warnings)),
+        ("stopped", json!(last_exit(report) == Some(Exit::Stopped))),
         ("runs", json!(overview.runs)),
         ("samples", by_name(&|metric| profile.samples(metric).map(Value::from))),
         ("accounts", by_name(&|metric| overview.account(metric).map(Value::from))),
         ("marks", overview.marks.iter().map(|(time, name)| json!({ "time": time, "name": name })).collect()),
     ];
     entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect()
+}
+
+fn last_exit(report: Report) -> Option<Exit> {
+    Some(report.experiment.runs.last()?.end.as_ref()?.exit)
 }
 
 /// Headings with their values: `metrics.cpu` for an object's entry, and a list's items on lines of one cell.
@@ -81,8 +86,10 @@ fn write_table(
         ("lost", format::counted(overview.lost, "event")),
         ("complete", if overview.complete { "yes" } else { "no" }.to_owned()),
     ];
-    if let Some(Exit::Code(code)) = experiment.runs.last().and_then(|run| Some(run.end.as_ref()?.exit)) {
-        facts.insert(2, ("exit status", code.to_string()));
+    match last_exit(report) {
+        Some(Exit::Code(code)) => facts.insert(2, ("exit status", code.to_string())),
+        Some(Exit::Stopped) => facts.insert(2, ("exit status", "stopped".to_owned())),
+        _ => {}
     }
     let limit = report.args.row_limit(SCREENFUL);
     for (time, name) in overview.marks.iter().take(limit) {

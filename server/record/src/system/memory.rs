@@ -31,6 +31,18 @@ impl Memory {
         Some(u64::from_ne_bytes(bytes))
     }
 
+    /// A string no longer than a path.
+    pub fn text(&mut self, address: u64) -> Option<Vec<u8>> {
+        let mut text = vec![];
+        for at in (address..).take(PAGE) {
+            match self.page(at / PAGE as u64)?[at as usize % PAGE] {
+                0 => return Some(text),
+                byte => text.push(byte),
+            }
+        }
+        None
+    }
+
     fn page(&mut self, number: u64) -> Option<&[u8; PAGE]> {
         let read = || {
             let mut page = Box::new([0; PAGE]);

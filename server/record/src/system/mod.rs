@@ -1,11 +1,15 @@
 //! The recorder's system calls.
 
+pub mod arch;
+pub mod events;
 pub mod launch;
 pub mod memory;
 pub mod perf;
 pub mod proc;
 pub mod shared;
 pub mod signals;
+pub mod trace;
+pub mod tracepoints;
 
 use dlight_wire::sys;
 
@@ -55,4 +59,8 @@ pub fn vdso() -> Vec<u8> {
 pub fn glibc_version() -> String {
     // SAFETY: the function returns a string that lives for good.
     unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy().into()
+}
+
+fn checked(result: i32) -> std::io::Result<i32> {
+    if result < 0 { Err(std::io::Error::last_os_error()) } else { Ok(result) }
 }

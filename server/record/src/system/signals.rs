@@ -7,7 +7,7 @@ use dlight_wire::ring::Ring;
 use nix::sys::signal::{SaFlags, SigAction, SigHandler, SigSet, Signal, sigaction};
 
 static RING: AtomicPtr<Ring> = AtomicPtr::new(std::ptr::null_mut());
-static HANDLERS_RUNNING: AtomicU32 = AtomicU32::new(0);
+static WAKERS: AtomicU32 = AtomicU32::new(0);
 static SENT: AtomicU64 = AtomicU64::new(0);
 static TYPED: AtomicU64 = AtomicU64::new(0);
 
@@ -19,11 +19,7 @@ pub struct Arrived {
 }
 
 pub fn listen(signals: impl IntoIterator<Item = Signal>) {
-    let action = SigAction::new(
-        SigHandler::SigAction(note),
-        SaFlags::SA_RESTART | SaFlags::SA_NOCLDSTOP,
-        SigSet::empty(),
-    );
+    let action = SigAction::new(SigHandler::SigAction(note), SaFlags::SA_RESTART, SigSet::empty());
     for signal in signals {
         // SAFETY: the handler touches only atomics, and makes one raw system call.
         let _ = unsafe { sigaction(signal, &action) };
@@ -50,17 +46,22 @@ impl Arrived {
 /// Once this returns, no handler is using the ring given before.
 pub(super) fn wake_through(ring: *mut Ring) {
     RING.store(ring, SeqCst);
-    while HANDLERS_RUNNING.load(SeqCst) != 0 {
+    while WAKERS.load(SeqCst) != 0 {
         std::thread::yield_now();
     }
 }
 
+/// Ends the main loop's sleep, from any thread or handler.
+pub(super) fn wake() {
+    WAKERS.fetch_add(1, SeqCst);
+    // SAFETY: the ring stays mapped while anything is waking it.
+    unsafe { RING.load(SeqCst).as_ref() }.inspect(|ring| ring.wake_reader());
+    WAKERS.fetch_sub(1, SeqCst);
+}
+
 extern "C" fn note(signal: i32, info: *mut libc::siginfo_t, _: *mut libc::c_void) {
-    HANDLERS_RUNNING.fetch_add(1, SeqCst);
-    // SAFETY: the kernel passes the information, and the ring stays mapped while a handler is running.
-    unsafe {
-        if (*info).si_code == libc::SI_KERNEL { &TYPED } else { &SENT }.fetch_or(1 << signal, SeqCst);
-        RING.load(SeqCst).as_ref().inspect(|ring| ring.wake_reader());
-    }
-    HANDLERS_RUNNING.fetch_sub(1, SeqCst);
+    // SAFETY: the kernel passes the information.
+    let is_typed = unsafe { (*info).si_code } == libc::SI_KERNEL;
+    if is_typed { &TYPED } else { &SENT }.fetch_or(1 << signal, SeqCst);
+    wake();
 }

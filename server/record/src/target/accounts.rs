@@ -31,9 +31,10 @@ impl Default for AccountId {
 #[derive(Default)]
 pub struct Accounts {
     open: HashMap<AccountId, Account>,
-    launched: u32,
-    /// Takes what no process accounts for.
-    first_thread: Option<ThreadId>,
+    /// The process that was launched or attached to.
+    pub launched: u32,
+    /// What processes had used before they were attached to.
+    before: u64,
     /// The CPU time of the recorder's own children that have ended, and of theirs.
     reaped: u64,
     recorded: u64,
@@ -82,8 +83,15 @@ impl Accounts {
         }
     }
 
+    pub fn image_of(&self, pid: u32) -> Option<Key> {
+        self.open.get(&AccountId::Pid(pid))?.image
+    }
+
+    pub fn charged_to(&self, pid: u32) -> u64 {
+        self.open.get(&AccountId::Pid(pid)).map_or(0, |account| account.charged)
+    }
+
     pub fn set_thread(&mut self, id: AccountId, thread: ThreadId) {
-        self.first_thread.get_or_insert(thread);
         self.open.entry(id).or_default().thread = Some(thread);
     }
 }
@@ -112,6 +120,11 @@ impl Target<'_> {
             self.close(id, self.latest, None);
         }
         let next = self.accounts.open.entry(id).or_default().next.take();
+        if let Some(Next { name, reason: Some(reason), .. }) = &next
+            && let Some(lack) = self.lack_outside()
+        {
+            self.ingest.warn(format!("{name} has {lack}, because {reason}"));
+        }
         self.leave(id, next.as_ref().map_or(self.latest, |next| next.time), next.map_or(0, |next| next.cpu));
         let account = self.accounts.open.entry(id).or_default();
         (account.image, account.ended) = (Some(key), None);
@@ -119,7 +132,14 @@ impl Target<'_> {
     }
 
     /// `name` is the kernel's, which for a script is better than the interpreter's, but is cut short.
-    pub(super) fn name_image(&mut self, key: Key, start: Time, name: &str, cpu: u64) -> Option<()> {
+    pub(super) fn name_image(
+        &mut self,
+        key: Key,
+        start: Time,
+        name: &str,
+        cpu: u64,
+        known: Option<ProcessId>,
+    ) -> Option<()> {
         let image = self.images.get_mut(&key)?;
         let (program, file) = image.program.clone().unzip();
         image.name = file
@@ -134,10 +154,10 @@ impl Target<'_> {
             start,
         };
         let (id, is_foreign_exec) = (image.account, image.pid.is_none() && !image.is_fork);
-        self.images.get_mut(&key)?.id = self.begin_program(id, process);
+        self.images.get_mut(&key)?.id = self.begin_program(id, process, known);
         if is_foreign_exec {
             // Its clock includes the program before, whose account cannot be found.
-            self.accounts.open.get_mut(&id)?.charged = cpu;
+            self.accounts.open.get_mut(&id?)?.charged = cpu;
         }
         Some(())
     }
@@ -152,10 +172,17 @@ impl Target<'_> {
             .entry(AccountId::Pid(exec.pid))
             .or_insert(Account { process, ..Account::default() })
             .next = Some(next);
+        if obstacle.is_some_and(Obstacle::leaves_outside_open)
+            && !matches!(self.follow, Follow::None if exec.pid != self.accounts.launched)
+            && let Err(cause) = self.take_over(exec.pid, exec.tid as u32)
+        {
+            self.ingest.warn(super::takeover::refusal(&cause).to_string());
+        }
         Some(())
     }
 
     pub(super) fn exec_failed(&mut self, pid: u32) -> Option<()> {
+        self.release(pid);
         self.accounts.open.get_mut(&AccountId::Pid(pid))?.next.take().map(drop)
     }
 
@@ -165,7 +192,7 @@ impl Target<'_> {
     }
 
     pub(super) fn exit(&mut self, key: Key, exit: &Exit) -> Option<()> {
-        let (id, time) = (self.images.get(&key)?.account, self.time(exit.time));
+        let (id, time) = (self.images.get(&key)?.account?, self.time(exit.time));
         let account = self.accounts.open.get_mut(&id)?;
         (account.children, account.ended) = (exit.children, Some(time));
         account.next = Some(Next { time, cpu: exit.cpu, name: String::new(), reason: None });
@@ -174,9 +201,37 @@ impl Target<'_> {
 
     pub(super) fn reaped(&mut self, key: Key, reaped: &Reaped) -> Option<()> {
         self.close(AccountId::Pid(reaped.pid as u32), self.time(reaped.time), Some(reaped.cpu));
-        let parent = self.accounts.open.get_mut(&self.images.get(&key)?.account)?;
+        let parent = self.accounts.open.get_mut(&self.images.get(&key)?.account?)?;
         parent.children = parent.children.saturating_add(reaped.cpu);
         Some(())
+    }
+
+    /// Leaves out what a process used before it was attached to.
+    pub(super) fn start_account_now(&mut self, key: Key, pid: u32) -> Option<()> {
+        let account = self.accounts.open.get_mut(&self.images.get(&key)?.account?)?;
+        account.charged = system::process_cpu(pid)?;
+        self.accounts.before += account.charged;
+        Some(())
+    }
+
+    /// Ends a process that is seen from outside. Its `forker` will count its time among its children's.
+    pub(super) fn end_unwatched(
+        &mut self,
+        id: AccountId,
+        time: Time,
+        forker: Option<AccountId>,
+    ) -> Option<()> {
+        self.leave_image(id, time, clock_of(id).unwrap_or(0));
+        let account = self.accounts.open.get_mut(&id)?;
+        account.ended = Some(time);
+        let total = account.charged.saturating_add(account.children);
+        match forker.and_then(|forker| self.accounts.open.get_mut(&forker)) {
+            Some(forker) => forker.children = forker.children.saturating_add(total),
+            None if self.outside.takes_all => self.accounts.reaped += total,
+            // The recorder or an agent is going to report it.
+            None => return None,
+        }
+        self.accounts.open.remove(&id).map(drop)
     }
 
     /// Keeps up with programs that the agent is not in, and notices processes that nobody reported.
@@ -196,10 +251,11 @@ impl Target<'_> {
             kernel = kernel.saturating_add(living.unwrap_or(0));
             self.close(id, self.latest, living);
         }
+        kernel = kernel.saturating_sub(self.accounts.before);
         let amount = kernel.saturating_sub(self.accounts.recorded.saturating_add(self.accounts.skipped));
         self.unsampled(
             AccountId::default(),
-            self.accounts.first_thread.filter(|_| matches!(self.follow, Follow::All)),
+            self.first_thread.filter(|_| matches!(self.follow, Follow::All) && !self.outside.takes_all),
             self.latest,
             amount,
         );
@@ -220,7 +276,13 @@ impl Target<'_> {
             _ => {}
         }
         if account.next.as_ref().is_some_and(|next| next.reason.is_some() && now > next.time + 20 * MS) {
-            self.begin_unrecorded(id);
+            match id {
+                AccountId::Pid(pid) if self.outside.taken.get(&pid) == Some(&None) => {
+                    _ = self.adopt(pid, true)
+                }
+                AccountId::Pid(pid) if self.outside.taken.contains_key(&pid) => {}
+                _ => _ = self.begin_unrecorded(id),
+            }
         }
         self.accounts.open.get(&id).filter(|account| account.image.is_none() && account.next.is_none())?;
         self.catch_up(id, now, clock?)
@@ -234,6 +296,11 @@ impl Target<'_> {
         let (own, time) =
             (total.unwrap_or(0).saturating_sub(account.children), account.ended.unwrap_or(time).min(time));
         self.leave(id, time, own.max(at_exit));
+        if let AccountId::Pid(pid) = id
+            && total.is_some()
+        {
+            self.release(pid);
+        }
         self.accounts.open.remove(&id).map(drop)
     }
 
@@ -245,8 +312,9 @@ impl Target<'_> {
         self.leave(id, time, cpu);
         let parent = self.accounts.open.get(&id)?.process;
         let process = self.begin_program(
-            id,
+            Some(id),
             Process { run: self.ingest.run, pid, parent, name: name.clone(), program: None, start: time },
+            None,
         )?;
         reason.inspect(|reason| {
             self.ingest.warn(format!("{name} has only its total CPU time recorded, because {reason}"))
@@ -256,17 +324,24 @@ impl Target<'_> {
         Some(())
     }
 
-    /// `None` if the program is not followed.
-    fn begin_program(&mut self, id: AccountId, process: Process) -> Option<ProcessId> {
+    /// `None` if the program is not followed. It is `known` if the other engine has named it already.
+    fn begin_program(
+        &mut self,
+        id: Option<AccountId>,
+        process: Process,
+        known: Option<ProcessId>,
+    ) -> Option<ProcessId> {
         let is_followed = match self.follow {
-            _ if id == AccountId::Pid(self.accounts.launched) => true,
+            _ if process.pid == self.accounts.launched => true,
             Follow::All => true,
             Follow::None => false,
             Follow::Named(passes) => passes(&process.name),
         };
-        let account = self.accounts.open.get_mut(&id).filter(|_| is_followed)?;
-        account.process = Some(self.ingest.builder.process(process));
-        account.process
+        let process = is_followed.then(|| known.unwrap_or_else(|| self.ingest.builder.process(process)))?;
+        id.and_then(|id| self.accounts.open.get_mut(&id))
+            .into_iter()
+            .for_each(|account| account.process = Some(process));
+        Some(process)
     }
 
     /// Ends the account's current program, which has used the process's clock up to `cpu`.
@@ -309,17 +384,27 @@ impl Target<'_> {
 impl Next {
     fn new(time: Time, cpu: u64, path: &str, obstacle: Option<Obstacle>) -> Self {
         let name = path.rsplit('/').next().filter(|name| !name.is_empty()).unwrap_or("a program");
-        let reason = obstacle.map(|obstacle| match obstacle {
-            Obstacle::Static => "it is statically linked",
-            Obstacle::Missing | Obstacle::Unreadable => "its file cannot be read",
-            Obstacle::NotElf => "it is neither an ELF program nor a script",
-            Obstacle::OtherMachine => "it is not an x86-64 program",
-            Obstacle::OtherLibc => "it does not use glibc",
-            Obstacle::Privileged => "it runs with other privileges (setuid, setgid or capabilities)",
-            Obstacle::RecorderOutOfReach => "it runs as another user or in a sandbox",
-            Obstacle::OtherRecorder => "another dlight is recording it",
-        });
-        Self { time, cpu, name: name.to_owned(), reason: reason.map(str::to_owned) }
+        Self {
+            time,
+            cpu,
+            name: name.to_owned(),
+            reason: obstacle.map(|obstacle| describe(obstacle).to_owned()),
+        }
+    }
+}
+
+/// Completes "because".
+pub fn describe(obstacle: Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::Static => "it is statically linked",
+        Obstacle::Go => "it is a Go program",
+        Obstacle::Missing | Obstacle::Unreadable => "its file cannot be read",
+        Obstacle::NotElf => "it is neither an ELF program nor a script",
+        Obstacle::OtherMachine => "it is not an x86-64 program",
+        Obstacle::OtherLibc => "it does not use glibc",
+        Obstacle::Privileged => "it runs with other privileges (setuid, setgid or capabilities)",
+        Obstacle::RecorderOutOfReach => "it runs as another user or in a sandbox",
+        Obstacle::OtherRecorder => "another dlight is recording it",
     }
 }
 

@@ -6,6 +6,7 @@ use dlight_wire::calls::{Action, LOCK_TYPES, OPERATIONS};
 use dlight_wire::message::{CallEnd, IoStart, LockStart};
 use dlight_wire::ring::Key;
 
+use super::syscalls::CALL_FRAME;
 use super::{MS, Target};
 
 /// One thread's calls in progress: more than one while a signal handler runs.
@@ -31,6 +32,7 @@ struct Call {
 enum What {
     Io { action: Action, operation: i64, sides: [Side; 2] },
     Lock { lock: i64, lock_type: i64 },
+    System { name: i64 },
 }
 
 #[derive(Clone, Copy)]
@@ -68,15 +70,16 @@ impl Target<'_> {
         Some(())
     }
 
+    /// The stack is the agent's trail unless one is given.
     #[inline]
-    pub(super) fn io_start(&mut self, key: Key, start: &IoStart) -> Option<()> {
+    pub(super) fn io_start(&mut self, key: Key, start: &IoStart, stack: Option<StackId>) -> Option<()> {
         let (since, thread) = (self.time(start.time), self.threads.get_mut(&key)?);
         let descriptors = &self.images.get(&thread.image)?.descriptors;
         let sides = [start.fd, start.second_fd]
             .map(|fd| Side { fd, path: if fd < 0 { 0 } else { descriptors.get(&fd).copied().unwrap_or(0) } });
         let known = OPERATIONS.get(start.operation as usize)?;
         let operation = self.words.get(start.operation as usize, known.name, self.ingest);
-        let stack = thread.stack(start.trail as usize, self.ingest);
+        let stack = stack.unwrap_or_else(|| thread.stack(start.trail as usize, self.ingest));
         thread.calls.start(start.frame, since, stack, What::Io { action: known.action, operation, sides });
         Some(())
     }
@@ -85,13 +88,27 @@ impl Target<'_> {
         let (since, thread) = (self.time(start.time), self.threads.get_mut(&key)?);
         let image = self.images.get_mut(&thread.image)?;
         let lock = *image.locks.entry(start.lock).or_insert_with(|| {
-            let name = image.space.name_of(self.ingest, start.lock);
+            let name = match image.space.symbol_at(self.ingest, start.lock) {
+                Some((name, 0)) => name,
+                Some((name, offset)) => format!("{name}+{offset:#x}"),
+                None => format!("{:#x}", start.lock),
+            };
             self.ingest.text(&name)
         });
         let name = LOCK_TYPES.get(start.lock_type as usize)?;
         let lock_type = self.words.get(OPERATIONS.len() + start.lock_type as usize, name, self.ingest);
         let stack = thread.stack(start.trail as usize, self.ingest);
         thread.calls.start(start.frame, since, stack, What::Lock { lock, lock_type });
+        Some(())
+    }
+
+    pub(super) fn syscall_start(&mut self, key: Key, stamp: Stamp, name: i64) -> Option<()> {
+        let thread = self.threads.get_mut(&key)?;
+        // The end of the one before was lost.
+        for mut call in thread.calls.open.drain(..) {
+            call.write(self.ingest, thread.id, 0, None);
+        }
+        thread.calls.start(CALL_FRAME, stamp.time, stamp.stack, What::System { name });
         Some(())
     }
 
@@ -140,6 +157,11 @@ impl Target<'_> {
 }
 
 impl Calls {
+    /// Moves the start of the latest call.
+    pub fn restart(&mut self, time: Time) -> Option<()> {
+        self.open.last_mut().map(|call| call.since = time)
+    }
+
     #[inline]
     fn start(&mut self, frame: u64, since: Time, stack: StackId, what: What) {
         self.open.iter_mut().for_each(|call| call.seems_left |= call.frame <= frame);
@@ -158,17 +180,24 @@ impl Call {
         let stamp = Stamp { time: self.since, duration, thread, stack: self.stack };
         let count = i64::from(!std::mem::replace(&mut self.is_counted, true));
         self.since += duration;
-        let (action, operation, [first, second]) = match self.what {
-            What::Io { action, operation, sides } => (action, operation, sides),
-            What::Lock { lock, lock_type } => {
-                return ingest.emit(Stream::LockWaits, stamp, &[lock, lock_type, duration as i64, count]);
-            }
-        };
         let (result, offsets) = end.map_or((0, [-1; 2]), |end| (end.result, [end.offset, end.second_offset]));
         let error = if result < 0 {
             ingest.text(&format!("{:?}", nix::Error::from_raw(result.wrapping_neg() as i32)))
         } else {
             0
+        };
+        let (action, operation, [first, second]) = match self.what {
+            What::Io { action, operation, sides } => (action, operation, sides),
+            What::System { name } => {
+                return ingest.emit(
+                    Stream::SystemCalls,
+                    stamp,
+                    &[name, result, error, duration as i64, count],
+                );
+            }
+            What::Lock { lock, lock_type } => {
+                return ingest.emit(Stream::LockWaits, stamp, &[lock, lock_type, duration as i64, count]);
+            }
         };
         let mut emit = |side: Side, [read, written]: [i64; 2], offset, stamp: Stamp, count| {
             let variables = [

@@ -4,9 +4,9 @@ use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use dlight_experiment::{ModuleId, ProcessId, Time};
+use dlight_experiment::{ModuleId, ProcessId, StackId, Time};
 use dlight_ingest::cpu::Pool;
-use dlight_ingest::{AddressSpace, Lifetimes, Origin, Role};
+use dlight_ingest::{AddressSpace, Lifetimes, Origin, Proof, Role};
 use dlight_wire::message::{Module, Process};
 use dlight_wire::ring::Key;
 use dlight_wire::sys;
@@ -14,17 +14,22 @@ use foldhash::{HashMap, HashSet};
 
 use super::Target;
 use super::accounts::AccountId;
-use crate::system;
+use super::kernel::Objects;
+use crate::system::{self, proc};
 
 #[derive(Default)]
 pub struct Image {
-    pub account: AccountId,
+    /// `None` for a shadow.
+    pub account: Option<AccountId>,
+    /// For a process seen from outside, the account of the one that will wait for it.
+    pub forker: Option<AccountId>,
     /// `None` in another pid namespace.
     pub pid: Option<u32>,
     /// As the process itself has it.
     pub own_pid: u32,
+    /// 0 where the agent is not, or cannot be looked at.
     pub token_address: u64,
-    pub stack_top: u64,
+    pub has_agent: bool,
     pub is_fork: bool,
     pub parent: Option<ProcessId>,
     /// From its first thread on, and only if it is followed.
@@ -40,6 +45,10 @@ pub struct Image {
     /// Texts, by descriptor and by lock.
     pub descriptors: HashMap<i32, i64>,
     pub locks: HashMap<u64, i64>,
+    /// Kept only for naming data addresses: mappings, live blocks, and the site of each stack that allocates.
+    pub mappings: Objects,
+    pub allocated: Objects,
+    pub sites: HashMap<StackId, i64>,
 }
 
 impl Target<'_> {
@@ -48,7 +57,7 @@ impl Target<'_> {
         let is_fork = process.forked_from != 0;
         let forker = self.images.get(&process.forked_from).and_then(|forker| forker.id);
         let (account, replaced) = self.enter(key, pid, is_fork);
-        let Process { token_address, stack_top, .. } = *process;
+        let (token_address, account) = (process.token_address, Some(account));
         let parent = forker.or(replaced);
         self.images.insert(
             key,
@@ -57,7 +66,7 @@ impl Target<'_> {
                 pid,
                 own_pid: process.pid,
                 token_address,
-                stack_top,
+                has_agent: true,
                 is_fork,
                 parent,
                 ..Image::default()
@@ -70,21 +79,14 @@ impl Target<'_> {
         let image = self.images.get_mut(&key)?;
         let (build_id, path) = rest.split_at_checked(module.build_id_size as usize)?;
         let path = Path::new(OsStr::from_bytes(sys::until_nul(path)));
-        let file = |mapped| Origin::File { path, build_id, mapped };
-        let (id, role) = match module.role {
-            Module::VDSO => (self.ingest.module(Origin::Vdso(system::vdso)), Role::Vdso),
-            Module::AGENT => (self.ingest.module(file(None)), Role::Agent),
-            Module::PROGRAM => (
-                self.ingest.module(file(image.pid.map(|pid| format!("/proc/{pid}/exe").into()))),
-                Role::Target,
-            ),
-            _ => {
-                let inside = |pid| {
-                    Path::new(&format!("/proc/{pid}/root")).join(path.strip_prefix("/").unwrap_or(path))
-                };
-                (self.ingest.module(file(image.pid.map(inside))), Role::Target)
-            }
+        let mapped = image.pid.map(|pid| proc::file_in(pid, path, module.role == Module::PROGRAM));
+        let file = Origin::File { path, proof: Proof::BuildId(build_id), mapped };
+        let (origin, role) = match module.role {
+            Module::VDSO => (Origin::Vdso(system::vdso), Role::Vdso),
+            Module::AGENT => (file, Role::Agent),
+            _ => (file, Role::Target),
         };
+        let id = self.ingest.module(origin);
         if module.role == Module::PROGRAM {
             image.program = Some((id, path.file_name().unwrap_or_default().to_string_lossy().into()));
         }
@@ -97,7 +99,8 @@ impl Target<'_> {
             self.end_thread(thread, time, None);
         }
         self.settle_pool(key);
-        self.threads.remove(&key);
-        self.images.remove(&key).map(drop)
+        self.forget_thread(key);
+        let pid = self.images.remove(&key)?.pid?;
+        (self.outside.images.get(&pid) == Some(&key)).then(|| _ = self.outside.images.remove(&pid))
     }
 }

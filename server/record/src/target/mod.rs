@@ -1,26 +1,34 @@
-//! The target as the recorder knows it: its processes and threads, kept up to date from the agent's messages.
+//! The target as the recorder knows it: its processes and threads, kept up to date by both engines.
 
 mod accounts;
 mod calls;
 mod images;
+mod kernel;
+mod orders;
+mod outside;
 mod samples;
+mod syscalls;
+pub mod takeover;
 mod threads;
 mod timers;
 mod waits;
 
+use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use dlight_experiment::{Record, Time, WriteError};
+use dlight_experiment::{ThreadId, Time, WriteError};
 use dlight_ingest::Ingest;
 use dlight_wire::message::{self, Received};
 use dlight_wire::ring::{Key, Next, Reader, Ring};
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 
 use self::accounts::Accounts;
+pub use self::accounts::describe;
 use self::images::Image;
 use self::threads::Thread;
 use crate::plan::Needs;
+use crate::sensors::Sensor;
 use crate::system::{self, proc};
 use crate::{Follow, Plan, Progress};
 
@@ -42,6 +50,21 @@ pub struct Target<'a> {
     timers: timers::Timers,
     polling: waits::Polling,
     words: calls::Words,
+    /// Takes the costs that belong to no thread in particular.
+    first_thread: Option<ThreadId>,
+    agent: Option<&'a Path>,
+    own_pid: u32,
+    kernel: kernel::Kernel,
+    outside: outside::Outside,
+    /// The events of the instruments that only the kernel engine has, and its other two.
+    sensors: &'a [Sensor],
+    sideband: Sensor,
+    clock: Option<Sensor>,
+    /// Events that cover every process of the run.
+    whole_cover: Option<kernel::CoverId>,
+    /// The threads under ptrace.
+    traced: HashSet<u32>,
+    is_hurried: bool,
     /// The position of a message that is still being written, and since when.
     stuck: Option<(u64, Time)>,
 }
@@ -49,12 +72,32 @@ pub struct Target<'a> {
 const MS: Time = 1_000_000;
 
 impl<'a> Target<'a> {
-    pub fn new(ingest: &'a mut Ingest, ring: &'a Ring, plan: &'a Plan) -> Self {
+    pub fn new(
+        ingest: &'a mut Ingest,
+        ring: &'a Ring,
+        plan: &'a Plan,
+        sensors: &'a [Sensor],
+        agent: Option<&'a Path>,
+    ) -> Self {
         let (needs, tick) = (plan.needs(), system::tick());
         let stride = (1_000_000_000 / tick).checked_div(needs.sample_rate.into()).unwrap_or(1).max(1);
         ring.settings.sources.store(needs.sources, Relaxed);
         ring.settings.tick_stride.store(stride as u32, Relaxed);
+        for (slot, signal) in ring.settings.signals.iter().zip([plan.pause_signal, plan.snapshot_signal]) {
+            slot.store(signal.map_or(0, |signal| signal as u32), Relaxed);
+        }
         Self {
+            first_thread: None,
+            agent,
+            own_pid: std::process::id(),
+            kernel: kernel::Kernel::default(),
+            outside: outside::Outside::default(),
+            sensors,
+            sideband: Sensor::sideband(plan),
+            clock: None,
+            whole_cover: None,
+            traced: HashSet::default(),
+            is_hurried: false,
             words: calls::Words::default(),
             ingest,
             ring,
@@ -80,10 +123,12 @@ impl<'a> Target<'a> {
     /// Takes in all that has been sent so far, and returns the time.
     pub fn read(&mut self) -> Result<Time, WriteError> {
         let Some(mut reader) = self.reader.take() else { return Ok(self.now()) };
+        let cut = system::now();
         reader.catch_up();
         self.latest = self.now();
+        self.refresh_kernel();
         let mut lost = 0;
-        loop {
+        let is_drained = loop {
             match reader.read() {
                 Next::Message { key, tag, body } => {
                     lost += u64::from(
@@ -94,14 +139,18 @@ impl<'a> Target<'a> {
                 Next::Unfinished { position, writer } if self.is_abandoned(position, writer) => {
                     reader.abandon()
                 }
-                Next::Unfinished { .. } | Next::Empty => break,
+                Next::Unfinished { .. } => break false,
+                Next::Empty => break true,
             }
-        }
+        };
         lost = lost.saturating_add(reader.take_dropped());
         self.reader = Some(reader);
         if lost > 0 {
-            self.ingest.builder.note(Record::Lost(self.ingest.run, lost));
-            self.threads.values_mut().for_each(|thread| thread.ledger.note_loss());
+            self.note_loss(lost);
+        }
+        // Records must not get ahead of messages that are still to be read.
+        if is_drained {
+            self.pump(cut);
         }
         self.ingest.keep_up().map(|()| self.latest)
     }
@@ -113,7 +162,18 @@ impl<'a> Target<'a> {
         self.open_timers().min(self.poll()).min(self.latest + retry)
     }
 
-    pub fn sleep_until(&self, time: Time) {
+    /// Makes the next sleep end at once.
+    pub fn hurry(&mut self) {
+        self.is_hurried = true;
+    }
+
+    /// Whether an attached process and its descendants have ended.
+    pub fn has_gone(&self) -> bool {
+        self.outside.images.is_empty()
+    }
+
+    pub fn sleep_until(&mut self, time: Time) {
+        let time = if std::mem::take(&mut self.is_hurried) { 0 } else { time };
         self.reader.as_ref().inspect(|reader| reader.sleep(time.saturating_sub(self.now())));
     }
 
@@ -135,14 +195,14 @@ impl<'a> Target<'a> {
             self.settle_pool(key);
         }
         self.settle_accounts();
+        self.scan();
     }
 
     /// Ends the run, and returns its length and the kernel's account of its CPU time.
     pub fn finish(&mut self) -> (Time, u64) {
         self.reader.as_ref().inspect(|reader| reader.close());
-        // Nothing unfinished is waited for any longer.
-        self.latest = self.now();
         let _ = self.read();
+        self.close_kernel();
         (self.latest, self.close_accounts())
     }
 
@@ -166,11 +226,15 @@ impl<'a> Target<'a> {
     #[inline]
     fn receive(&mut self, key: Key, message: Received) -> Option<()> {
         let text = |rest| String::from_utf8_lossy(message::text(rest));
+        if let Some(time) = message.time() {
+            self.pump(time);
+        }
         match message {
+            Received::Control(control, name) => self.control(key, control, &text(name)),
             Received::Frames(frames, addresses) => self.frames(key, frames, addresses),
             Received::Allocation(allocation, _) => self.allocation(key, allocation),
             Received::Free(free, _) => self.free(key, free),
-            Received::IoStart(start, _) => self.io_start(key, start),
+            Received::IoStart(start, _) => self.io_start(key, start, None),
             Received::LockStart(start, _) => self.lock_start(key, start),
             Received::CallEnd(end, _) => self.call_end(key, end),
             Received::Sample(sample, _) => self.sample(key, sample),

@@ -8,6 +8,7 @@ use dlight_wire::ring::Key;
 
 use super::Target;
 use super::accounts::AccountId;
+use crate::system::proc::Task;
 
 impl Target<'_> {
     pub(super) fn sample(&mut self, key: Key, sample: &Sample) -> Option<()> {
@@ -22,7 +23,7 @@ impl Target<'_> {
         };
         image.sampled += basis.worth();
         let stack = thread.stack(0, self.ingest);
-        let (mut charges, account) = (vec![], image.account);
+        let (mut charges, account) = (vec![], image.account?);
         thread.ledger.sample(
             (time, sample.cpu.min(CLOCK_LIMIT), stack),
             basis,
@@ -38,8 +39,12 @@ impl Target<'_> {
 
     pub(super) fn settle_samples(&mut self, key: Key) -> Option<()> {
         let (thread, mut charges) = (self.threads.get_mut(&key)?, vec![]);
+        if std::mem::take(&mut thread.was_sampled) && thread.watch.is_none() {
+            let schedstat = Task::new(self.images.get(&thread.image)?.pid?, thread.tid).schedstat();
+            schedstat.inspect(|schedstat| thread.ledger.observe(schedstat.ran));
+        }
         thread.ledger.settle(self.latest, &mut charges);
-        let account = self.images.get(&thread.image)?.account;
+        let account = self.images.get(&thread.image)?.account?;
         self.charge(account, charges);
         Some(())
     }
@@ -48,7 +53,7 @@ impl Target<'_> {
         let (thread, mut charges) = (self.threads.get_mut(&key)?, vec![]);
         let image = self.images.get_mut(&thread.image)?;
         thread.ledger.close(time, clock.min(CLOCK_LIMIT), &mut image.pool, &mut charges);
-        let account = image.account;
+        let account = image.account?;
         self.charge(account, charges);
         Some(())
     }
@@ -56,7 +61,7 @@ impl Target<'_> {
     pub(super) fn settle_pool(&mut self, key: Key) -> Option<()> {
         let (image, mut charges) = (self.images.get_mut(&key)?, vec![]);
         image.pool.settle(self.latest, self.threads.get(&key)?.id, self.tick, &mut charges);
-        let account = image.account;
+        let account = image.account?;
         self.charge(account, charges);
         Some(())
     }

@@ -2,12 +2,14 @@
 
 use dlight_experiment::{self as experiment, Record, StackId, ThreadId, Time, rows};
 use dlight_ingest::cpu::Ledger;
-use dlight_ingest::{Ingest, Stamp, Top};
+use dlight_ingest::{Ingest, Stamp, Top, Walker};
 use dlight_wire::message::{self, Allocation, Frames, Free, TRAILS, ThreadEnd};
 use dlight_wire::ring::Key;
 
 use super::Target;
 use super::calls::Calls;
+use super::images::Image;
+use super::syscalls::Entered;
 use super::timers::Timer;
 use super::waits::Watch;
 
@@ -19,9 +21,14 @@ pub struct Thread {
     /// A process's first thread stays, because threads without state of their own use its key.
     pub has_ended: bool,
     pub ledger: Ledger,
+    /// By the kernel engine, since its ledger was last settled.
+    pub was_sampled: bool,
     pub timer: Option<Timer>,
     pub watch: Option<Watch>,
     pub calls: Calls,
+    /// For a thread seen from outside.
+    pub walker: Walker,
+    pub entered: Option<Entered>,
     trails: [Vec<Top>; TRAILS],
     /// The block that is being resized.
     resizing: Option<u64>,
@@ -42,47 +49,48 @@ impl Thread {
 
 impl Target<'_> {
     pub(super) fn thread(&mut self, key: Key, thread: &message::Thread, name: &str) -> Option<()> {
-        let (start, is_first) = (self.time(thread.time), key == thread.process);
+        let (start, is_first, tid) = (self.time(thread.time), key == thread.process, thread.tid);
+        let shadow = self.shadow_ids(self.images.get(&thread.process)?, tid);
         if is_first {
-            self.name_image(key, start, name, thread.cpu);
+            self.name_image(key, start, name, thread.cpu, shadow.map(|(process, _)| process));
         }
         let image = self.images.get_mut(&thread.process)?;
-        let record = experiment::Thread {
-            process: image.id?,
-            tid: thread.tid,
-            name: name.to_owned(),
-            start,
-            end: None,
-        };
-        let id = self.ingest.builder.thread(record);
-        // A new thread's clock starts at 0. After an `exec`, the time so far is the process's.
-        let is_new = !is_first || image.is_fork;
-        let watch = image
-            .pid
-            .filter(|_| self.needs.poll_rate.is_some())
-            .map(|pid| Watch::new(pid, thread, start, is_new));
-        let ledger = Ledger::new(id, if is_new { 0 } else { thread.cpu }, self.tick);
-        let (name, trails, calls) = (name.to_owned(), Default::default(), Calls::default());
+        let record = experiment::Thread { process: image.id?, tid, name: name.to_owned(), start, end: None };
+        let id = shadow.map_or_else(|| self.ingest.builder.thread(record), |(_, thread)| thread);
+        // A new thread's clock starts at 0. Otherwise the time so far is the process's, or from before the run.
+        let is_new = if image.has_agent { !is_first || image.is_fork } else { thread.cpu == 0 };
+        let is_polled = self.needs.poll_rate.is_some() && image.account.is_some();
         let state = Thread {
             id,
             image: thread.process,
-            tid: thread.tid,
-            name,
+            tid,
+            name: name.to_owned(),
             has_ended: false,
-            ledger,
+            ledger: Ledger::new(id, if is_new { 0 } else { thread.cpu }, self.tick),
+            was_sampled: false,
             timer: None,
-            watch,
-            calls,
-            trails,
+            watch: image.pid.filter(|_| is_polled).map(|pid| Watch::new(pid, thread, start, is_new)),
+            calls: Calls::default(),
+            walker: Walker::default(),
+            entered: None,
+            trails: Default::default(),
             resizing: None,
         };
         image.threads.insert(key);
         self.threads.insert(key, Box::new(state));
-        self.timers.enlist(key, start);
-        if is_first {
-            self.accounts.set_thread(image.account, id);
+        self.first_thread.get_or_insert(id);
+        if image.has_agent {
+            self.timers.enlist(key, start);
+        }
+        if let Some(account) = image.account.filter(|_| is_first) {
+            self.accounts.set_thread(account, id);
         }
         Some(())
+    }
+
+    pub(super) fn forget_thread(&mut self, key: Key) -> Option<()> {
+        let tid = self.threads.remove(&key)?.tid;
+        (self.outside.threads.get(&tid) == Some(&key)).then(|| _ = self.outside.threads.remove(&tid))
     }
 
     pub(super) fn rename(&mut self, key: Key, name: &str) -> Option<()> {
@@ -107,7 +115,7 @@ impl Target<'_> {
             self.ingest.builder.note(Record::ThreadEnd(id, time));
         }
         if key != image {
-            self.threads.remove(&key);
+            self.forget_thread(key);
             self.images.get_mut(&image)?.threads.remove(&key);
         }
         Some(())
@@ -131,7 +139,7 @@ impl Target<'_> {
     pub(super) fn allocation(&mut self, key: Key, allocation: &Allocation) -> Option<()> {
         let time = self.time(allocation.time);
         let thread = self.threads.get_mut(&key)?;
-        let blocks = &mut self.images.get_mut(&thread.image)?.blocks;
+        let Image { blocks, allocated, sites, space, .. } = self.images.get_mut(&thread.image)?;
         match (thread.resizing.take(), allocation.address) {
             (Some(old), 0) => blocks.rename(aside(key), old),
             (Some(_), _) => blocks.end(self.ingest, aside(key), time),
@@ -150,6 +158,25 @@ impl Target<'_> {
                 stamp,
                 &[allocation.size as i64, allocation.address as i64],
             );
+            if self.needs.has_objects {
+                let site = *sites.entry(stamp.stack).or_insert_with(|| {
+                    let callers = thread
+                        .trails
+                        .get(allocation.trail as usize)
+                        .into_iter()
+                        .flatten()
+                        .rev()
+                        .skip(1)
+                        .map(|top| top.address);
+                    let site =
+                        space.site_of(self.ingest, callers).unwrap_or_else(|| rows::UNKNOWN.to_owned());
+                    self.ingest.text(&format!("allocated in {site}"))
+                });
+                allocated.insert(
+                    allocation.address..allocation.address.saturating_add(allocation.size.max(1)),
+                    site,
+                );
+            }
         }
         Some(())
     }
@@ -158,7 +185,10 @@ impl Target<'_> {
     pub(super) fn free(&mut self, key: Key, free: &Free) -> Option<()> {
         let time = self.time(free.time);
         let thread = self.threads.get_mut(&key)?;
-        let blocks = &mut self.images.get_mut(&thread.image)?.blocks;
+        let Image { blocks, allocated, .. } = self.images.get_mut(&thread.image)?;
+        if self.needs.has_objects {
+            allocated.remove(free.address);
+        }
         if free.resizing == 0 {
             blocks.end(self.ingest, free.address, time);
         } else {

@@ -93,7 +93,7 @@ impl Target<'_> {
 
     /// Tells a process that shuts others out from a system that refuses perf events altogether.
     fn check_permission(&mut self) -> Option<()> {
-        self.timers.is_refused = perf::Timer::open(0, MS).is_err();
+        self.timers.is_refused = perf::permission().is_err();
         let most = 1000 * MS / self.tick;
         if self.timers.is_refused && u64::from(self.needs.sample_rate) > most * 2 {
             self.ingest.warn(format!(

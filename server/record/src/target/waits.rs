@@ -166,14 +166,12 @@ impl Target<'_> {
         watch.stay_until(now.saturating_sub(self.polling.interval + MS).min(watch.due));
         watch.seen = match watch.task.blocked() {
             Ok(None) => None,
+            Ok(Some(_)) if self.traced.contains(&thread.tid) && watch.task.state() == Some('t') => {
+                Some((State::CpuWait, Some(self.ingest.row(rows::OVERHEAD)), now))
+            }
             Ok(Some(blocked)) => {
                 let mut memory = Memory::of(thread.tid);
-                let stopped = Stopped {
-                    pc: blocked.pc,
-                    sp: blocked.sp,
-                    stack_top: image.stack_top,
-                    memory: &mut |at| memory.word(at),
-                };
+                let stopped = Stopped { pc: blocked.pc, sp: blocked.sp, memory: &mut |at| memory.word(at) };
                 let stack =
                     image.space.walk(self.ingest, stopped, || watch.task.schedstat() == Some(schedstat));
                 stack.map(|stack| (state_of(&blocked, &watch.task), Some(stack), now))

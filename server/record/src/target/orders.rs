@@ -1,0 +1,49 @@
+//! Pauses, snapshots and marks, whether the user or the target itself asks for them.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use dlight_experiment::{Marked, Time};
+use dlight_wire::message::Control;
+use dlight_wire::ring::Key;
+
+use super::Target;
+use crate::control::Order;
+
+impl Target<'_> {
+    pub fn obey(&mut self, order: Order, time: Time) {
+        match order {
+            Order::Snapshot => self.ingest.mark(time, Marked::Snapshot),
+            Order::Pause | Order::Resume => {
+                self.ring.settings.paused.store((order == Order::Pause).into(), Relaxed);
+                self.switch(order == Order::Resume, time);
+            }
+            Order::Stop => {}
+        }
+    }
+
+    /// What the pause signal means now.
+    pub fn toggle(&self) -> Order {
+        if self.ingest.schedule.is_on(self.now()) { Order::Pause } else { Order::Resume }
+    }
+
+    pub(super) fn control(&mut self, key: Key, control: &Control, name: &str) -> Option<()> {
+        let time = self.time(control.time);
+        // A signal to a whole group must count once.
+        let is_launched =
+            self.images.get(&key).is_some_and(|image| image.pid == Some(self.accounts.launched));
+        match control.action {
+            Control::PAUSE | Control::RESUME => self.switch(control.action == Control::RESUME, time),
+            Control::MARK => self.ingest.mark(time, Marked::Named(name.to_owned())),
+            Control::TOGGLE if is_launched => self.obey(self.toggle(), time),
+            Control::SNAPSHOT if is_launched => self.obey(Order::Snapshot, time),
+            _ => return None,
+        }
+        Some(())
+    }
+
+    fn switch(&mut self, on: bool, time: Time) {
+        if self.ingest.schedule.switch(on, time) {
+            self.ingest.mark(time, if on { Marked::Resume } else { Marked::Pause });
+        }
+    }
+}
