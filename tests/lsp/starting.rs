@@ -143,3 +143,28 @@ fn instruments_are_listed_with_the_workspace_s_own() {
     let mine = all.iter().find(|instrument| instrument["name"] == "mine").unwrap();
     assert!(each(&mine["metrics"], "").contains(&json!("alloc-bytes")));
 }
+
+#[test]
+fn a_running_process_is_offered_first_and_forgotten_once_it_has_ended() {
+    let workspace = Workspace::new();
+    let program = workspace.root.join("waiter");
+    // Copied by another process: a descriptor open for writing here would make the program busy.
+    assert!(Command::new("cp").arg("/bin/sleep").arg(&program).status().unwrap().success());
+    let mut child = Command::new(&program).arg("60").spawn().unwrap();
+    let (pid, mut editor) = (child.id(), workspace.editor_with_terminal());
+
+    let first = &editor.ask("dlight/processes", json!({}))[0];
+    assert_eq!(
+        (&first["pid"], &first["name"], &first["inWorkspace"]),
+        (&json!(pid), &json!("waiter"), &json!(true))
+    );
+    let argument = json!({ "pid": pid, "counters": ["page-faults", "cycles"] });
+    let request = record(&workspace, &mut editor, argument, &format!("pid-{pid}.1"));
+    assert_eq!(options(&request), ["--counter=page-faults", "--counter=cycles", &format!("--pid={pid}")]);
+
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(editor.command("dlight.record", json!({})).unwrap()["needsTarget"], true);
+    let refusal = editor.command("dlight.record", json!({ "pid": pid })).unwrap_err();
+    assert!(refusal.contains(&format!("no process {pid}")), "{refusal}");
+}

@@ -42,6 +42,8 @@ async fn run(dlight: PathBuf) -> bool {
         .custom_method("dlight/lineHeat", Server::line_heat)
         .custom_method("dlight/hotLines", Server::hot_lines)
         .custom_method("dlight/targets", Server::targets)
+        .custom_method("dlight/processes", Server::processes)
+        .custom_method("dlight/counters", Server::counters)
         .custom_method("dlight/instruments", Server::instruments)
         .custom_method("dlight/pageDocument", Server::page_document)
         .custom_method("dlight/page", Server::page)

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
 
-use dlight_workbench::{Event, Order, State, Status, Subject, Workbench, instruments, programs};
+use dlight_workbench::{Event, Order, State, Status, Subject, Workbench, instruments, processes, programs};
 use lsp_types::*;
 use serde_json::{Value, json};
 use tokio::sync::mpsc::UnboundedReceiver;
@@ -72,6 +72,14 @@ impl Server {
 
     pub async fn instruments(&self, _: Value) -> Result<Vec<instruments::Instrument>> {
         self.look(instruments::list).await
+    }
+
+    pub async fn processes(&self, _: Value) -> Result<Vec<processes::Process>> {
+        self.look(processes::list).await
+    }
+
+    pub async fn counters(&self, _: Value) -> Result<Vec<String>> {
+        self.door()?.ask(|workbench| workbench.counters()).await?.map_err(failure)
     }
 
     pub async fn status(&self, _: Value) -> Result<Status> {

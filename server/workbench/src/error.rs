@@ -1,6 +1,7 @@
 //! What can go wrong in a workbench, in words for the user.
 
 use std::io;
+use std::num::NonZeroU32;
 use std::path::PathBuf;
 
 use dlight_experiment::ReadError;
@@ -19,6 +20,10 @@ pub enum Error {
     NoProgram(PathBuf),
     #[error("{0} is not an executable file; choose the built program, or give it permission to run")]
     NotExecutable(PathBuf),
+    #[error("there is no process {0}; it may have ended")]
+    NoProcess(NonZeroU32),
+    #[error("cannot list the counters: {0}")]
+    Counters(String),
     #[error("the folder {0} does not exist; correct the target's `cwd`")]
     NoFolder(PathBuf),
     #[error("cannot write to {folder}: {cause}")]

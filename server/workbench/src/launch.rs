@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Target};
-use crate::{Error, workspace};
+use crate::{Error, processes, workspace};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Subject {
@@ -19,6 +19,8 @@ pub enum Subject {
 #[derive(Clone, Debug, Default, PartialEq, serde::Deserialize, serde::Serialize)]
 pub struct Options {
     pub instruments: Option<Vec<String>>,
+    /// By perf's names.
+    pub counters: Option<Vec<String>>,
     pub repeat: Option<NonZeroU32>,
     pub rate: Option<NonZeroU32>,
 }
@@ -61,8 +63,10 @@ impl Launch {
                 (target, what)
             }
         };
-        if !matches!(subject, Subject::Process(_)) {
-            check_runnable(&target)?;
+        match subject {
+            Subject::Process(pid) if !processes::is_running(*pid) => return Err(Error::NoProcess(*pid)),
+            Subject::Process(_) => {}
+            _ => check_runnable(&target)?,
         }
         let chosen = options.instruments.clone().unwrap_or_else(|| target.instruments.clone());
         let instruments = Target { instruments: chosen, ..Target::default() }.resolve(root).instruments;
@@ -76,6 +80,7 @@ impl Launch {
             vec![text(dlight), "record".to_owned(), "-o".to_owned(), text(&output).replace('%', "%%")];
         command.extend((cwd != root).then(|| format!("--root={}", root.display())));
         command.extend((!instruments.is_empty()).then(|| format!("--instruments={}", instruments.join(","))));
+        command.extend(options.counters.iter().flatten().map(|name| format!("--counter={name}")));
         command.extend(options.repeat.map(|count| format!("--repeat={count}")));
         command.extend(options.rate.map(|rate| format!("--rate={rate}")));
         command.extend(what);

@@ -16,6 +16,7 @@ mod line_map;
 mod peers;
 mod placement;
 pub mod preferences;
+pub mod processes;
 pub mod programs;
 mod recorder;
 mod recording;

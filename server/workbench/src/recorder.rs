@@ -53,16 +53,25 @@ impl Order {
 
     /// Waits for the recorder's answer.
     pub(crate) fn send(self, dlight: &Path, experiment: &Path) -> Result<(), Error> {
-        let failed = |cause: String| Error::Order { order: self.word(), cause };
-        let answer =
-            Command::new(dlight).args(["control", self.word()]).arg(experiment).stdin(Stdio::null()).output();
-        let answer = answer.map_err(|cause| failed(cause.to_string()))?;
-        let complaint = encoding_rs::UTF_8.decode(&answer.stderr).0;
-        if answer.status.success() {
-            Ok(())
-        } else {
-            Err(failed(complaint.trim().replacen("dlight: ", "", 1)))
-        }
+        let answer = run_briefly(Command::new(dlight).args(["control", self.word()]).arg(experiment));
+        answer.map(drop).map_err(|cause| Error::Order { order: self.word(), cause })
+    }
+}
+
+/// The counters that can be sampled on this machine, which only the recorder can tell.
+pub(crate) fn counters(dlight: &Path) -> Result<Vec<String>, Error> {
+    let names = run_briefly(Command::new(dlight).args(["doctor", "--counters"])).map_err(Error::Counters)?;
+    Ok(names.lines().map(str::to_owned).collect())
+}
+
+/// What a dlight command prints, or its complaint.
+fn run_briefly(command: &mut Command) -> Result<String, String> {
+    let answer = command.stdin(Stdio::null()).output().map_err(|cause| cause.to_string())?;
+    let text = |bytes| encoding_rs::UTF_8.decode(bytes).0;
+    if answer.status.success() {
+        Ok(text(&answer.stdout).into_owned())
+    } else {
+        Err(text(&answer.stderr).trim().replacen("dlight: ", "", 1))
     }
 }
 

@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 use std::thread;
 
-use crate::recorder::{Recorder, Starting};
+use crate::recorder::{self, Recorder, Starting};
 use crate::watch::is_being_written;
-use crate::{Error, Event, Launch, Options, Order, Retry, Subject, Workbench};
+use crate::{Error, Event, Launch, Options, Order, Retry, Subject, Workbench, processes};
 
 pub(crate) struct Recording {
     /// The program that records.
@@ -47,8 +47,11 @@ impl Workbench {
             None => {
                 self.config()?;
                 let Some(subject) = self.usual_subject() else { return Ok(None) };
-                if let Some(last) = self.recording.last.as_ref().filter(|last| last.subject == subject) {
-                    options.instruments = options.instruments.or_else(|| last.options.instruments.clone());
+                if let Some(last) = self.recording.last.as_ref().filter(|last| last.subject == subject)
+                    && options.instruments.is_none()
+                {
+                    options.instruments = last.options.instruments.clone();
+                    options.counters = options.counters.or_else(|| last.options.counters.clone());
                 }
                 subject
             }
@@ -102,9 +105,16 @@ impl Workbench {
         let shown = self.shown.as_ref().and_then(|shown| shown.run()?.target.clone());
         let only = self.config.targets.keys().next().filter(|_| self.config.targets.len() == 1).cloned();
         let mut subjects = last.into_iter().chain(shown.into_iter().chain(only).map(Subject::Saved));
-        subjects.find(
-            |subject| !matches!(subject, Subject::Saved(name) if !self.config.targets.contains_key(name)),
-        )
+        subjects.find(|subject| match subject {
+            Subject::Saved(name) => self.config.targets.contains_key(name),
+            Subject::Process(pid) => processes::is_running(*pid),
+            Subject::Program(_) => true,
+        })
+    }
+
+    /// The names that [`Options::counters`] can take on this machine.
+    pub fn counters(&self) -> Result<Vec<String>, Error> {
+        recorder::counters(&self.recording.dlight)
     }
 
     /// Empty unless the experiment on show has too few samples.
