@@ -14,6 +14,9 @@ pub(crate) struct Kernel {
 impl Ingest {
     /// The stack of the kernel's `addresses`, innermost first, called from `user`.
     pub fn push_kernel(&mut self, user: StackId, addresses: &[u64]) -> StackId {
+        if addresses.is_empty() {
+            return user;
+        }
         let (kernel, builder) = (self.kernel.get_or_insert_with(Kernel::new), &mut self.builder);
         addresses.iter().enumerate().rfold(user, |stack, (depth, &address)| {
             let address = address.wrapping_sub(u64::from(depth > 0));

@@ -26,6 +26,13 @@ pub struct Walker {
     epoch: u32,
 }
 
+impl Walker {
+    /// Whether the last stack ended in dlight's own code.
+    pub fn is_in_agent(&self) -> bool {
+        self.tops.last().is_some_and(Top::is_in_agent)
+    }
+}
+
 /// The largest frame that is searched.
 const SEARCH_LIMIT: u64 = 1 << 20;
 /// Full walks tried for one stack.

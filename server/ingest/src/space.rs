@@ -37,6 +37,12 @@ pub struct Top {
     pub address: u64,
 }
 
+impl Top {
+    pub(crate) fn is_in_agent(&self) -> bool {
+        self.stack != self.target
+    }
+}
+
 impl AddressSpace {
     /// Replaces whatever was there.
     pub fn map(&mut self, extent: Range<u64>, bias: u64, module: ModuleId, role: Role) {
@@ -88,7 +94,7 @@ impl AddressSpace {
         let (location, role) =
             self.locations.get(&address).copied().unwrap_or_else(|| self.locate(ingest, address));
         match role {
-            Role::Agent | Role::Vdso if caller.stack != caller.target => caller,
+            Role::Agent | Role::Vdso if caller.is_in_agent() => caller,
             Role::Agent => Top { stack: ingest.builder.stack(caller.target, location), ..caller },
             Role::Target | Role::Vdso => {
                 let stack = ingest.builder.stack(caller.target, location);

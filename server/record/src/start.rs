@@ -78,6 +78,7 @@ impl Prepared {
                 target.take_over(held.pid, held.pid).map_err(|cause| takeover::refusal(&cause))?;
             }
         }
+        target.start_clock();
         held.release().map(Some).map_err(|cause| match cause.raw_os_error() {
             Some(libc::ENOENT) => Error::NoInterpreter(program.path.clone()),
             Some(libc::ENOEXEC) => program.cannot_run("it is not a program for this machine"),

@@ -127,6 +127,10 @@ impl Buffer {
         }
     }
 
+    pub fn size(&self) -> u64 {
+        self.words * 8
+    }
+
     /// The time of the next record.
     pub fn next_time(&self) -> Option<u64> {
         (self.tail < self.head()).then(|| {

@@ -116,6 +116,11 @@ impl<'a> Target<'a> {
         }
     }
 
+    /// Sets the run's clock to 0, once the slow part of getting ready is over.
+    pub fn start_clock(&mut self) {
+        self.origin = system::now();
+    }
+
     pub fn now(&self) -> Time {
         system::now() - self.origin
     }

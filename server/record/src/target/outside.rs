@@ -11,9 +11,9 @@ use dlight_wire::message;
 use dlight_wire::ring::Key;
 use foldhash::{HashMap, HashSet};
 
-use super::Target;
 use super::images::Image;
 use super::kernel::CoverId;
+use super::{MS, Target};
 use crate::system;
 use crate::system::proc::{self, Mapping, Task};
 
@@ -28,6 +28,8 @@ pub struct Outside {
     pub takes_all: bool,
     /// Those that have started a program whose first mapping is still to come, with its name.
     starting: HashMap<u32, String>,
+    /// Threads that have just ended, and when. The kernel goes on freeing their memory in their name.
+    pub ended: HashMap<u32, (ThreadId, Time)>,
     /// Those that could not be read or are not followed.
     passed_over: HashSet<u32>,
 }
@@ -77,6 +79,7 @@ impl Target<'_> {
 
     /// Keeps up with processes that no perf event reports on.
     pub(super) fn scan(&mut self) {
+        self.outside.ended.retain(|_, (_, time)| self.latest < *time + 2000 * MS);
         let unwatched =
             self.outside.images.iter().filter(|(pid, _)| self.outside.taken.get(pid) == Some(&None));
         for (pid, key) in unwatched.map(|(pid, key)| (*pid, *key)).collect::<Vec<_>>() {
@@ -141,11 +144,11 @@ impl Target<'_> {
 
     pub(super) fn outside_ended(&mut self, tid: u32, time: Time) -> Option<()> {
         let key = self.outside.threads.remove(&tid)?;
-        let image = self.threads.get(&key)?.image;
+        let (id, image) = self.threads.get(&key).map(|thread| (thread.id, thread.image))?;
+        self.outside.ended.insert(tid, (id, time));
         self.end_thread(key, time, None);
         let Image { threads, pid, .. } = self.images.get(&image)?;
         let (pid, is_last) = ((*pid)?, threads.len() == 1 && self.threads.get(&image)?.has_ended);
-        // A thread that runs a program ends its process's first thread, and takes its place.
         if is_last {
             self.end_outside(pid, image, time);
         }

@@ -59,7 +59,7 @@ impl Target<'_> {
                 Privilege::OwnProcesses.fix()
             )),
         }
-        self.latest = self.now();
+        self.start_clock();
         let key = self.adopt(pid, false).ok_or(Error::Gone(pid))?;
         self.name_descriptors(key);
         Ok(())

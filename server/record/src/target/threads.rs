@@ -29,6 +29,8 @@ pub struct Thread {
     /// For a thread seen from outside.
     pub walker: Walker,
     pub entered: Option<Entered>,
+    /// Whether its last system call was the agent's.
+    pub was_in_agent: bool,
     trails: [Vec<Top>; TRAILS],
     /// The block that is being resized.
     resizing: Option<u64>,
@@ -73,6 +75,7 @@ impl Target<'_> {
             calls: Calls::default(),
             walker: Walker::default(),
             entered: None,
+            was_in_agent: false,
             trails: Default::default(),
             resizing: None,
         };

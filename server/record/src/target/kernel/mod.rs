@@ -60,6 +60,12 @@ impl Kernel {
         let (of_samples, of_sideband) = self.buffers.split_at(self.buffers.len() / 2);
         let mut opened = vec![];
         for Sensor { role, mut attributes } in sensors.iter().copied() {
+            if attributes.sample_period == 1
+                && of_samples.first().is_some_and(|buffer| buffer.size() < 16 << 20)
+            {
+                // A record takes the full size however little stack there is, and losing it is worse than cutting it.
+                attributes.sample_stack_user /= 2;
+            }
             attributes.set_inherit(matches!(scope, Scope::Thread(_)).into());
             attributes.set_enable_on_exec(at_exec.into());
             for buffer in if role == Role::Sideband { of_sideband } else { of_samples } {

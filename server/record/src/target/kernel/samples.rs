@@ -18,7 +18,17 @@ impl Target<'_> {
     pub(super) fn kernel_sample(&mut self, about: About, sample: &Sample) -> Option<()> {
         let &(role, cover) = self.kernel.events.get(&sample.event)?;
         self.kernel.direct.get(&about.tid).is_none_or(|own| *own == cover).then_some(())?;
-        let (key, time) = (self.outside_thread(about.pid, about.tid)?, self.time(about.time));
+        let time = self.time(about.time);
+        if let Some(&(thread, _)) =
+            self.outside.ended.get(&about.tid).filter(|_| !self.outside.threads.contains_key(&about.tid))
+        {
+            return self.last_sample(
+                role,
+                Stamp { time, duration: 0, thread, stack: StackId::EMPTY },
+                sample,
+            );
+        }
+        let key = self.outside_thread(about.pid, about.tid)?;
         let amount = sample.period as i64;
         *self.kernel.unsampled.entry(role).or_default() -= amount;
         let seen = Seen::Late {
@@ -30,11 +40,7 @@ impl Target<'_> {
             return self.syscall_exit(key, time, sample.fields[1], seen);
         }
         let (thread, user) = (self.threads.get(&key)?.id, self.copied_stack(key, sample)?);
-        let stack = if sample.kernel_chain.is_empty() {
-            user
-        } else {
-            self.ingest.push_kernel(user, sample.kernel_chain)
-        };
+        let stack = self.ingest.push_kernel(user, sample.kernel_chain);
         let stack = if stack == StackId::EMPTY {
             self.ingest.row(if sample.is_in_kernel { rows::SYSTEM_TIME } else { rows::TRUNCATED })
         } else {
@@ -57,10 +63,30 @@ impl Target<'_> {
                 let object = self.object_at(key, sample.address)?;
                 self.ingest.emit(Stream::Counted(position), stamp, &[amount, sample.address as i64, object]);
             }
+            Role::Entry if self.is_agents_call(key, sample.fields[0])? => {}
             Role::Entry => {
                 self.syscall_entry(key, stamp, (sample.fields[0], sample.registers?.arguments()), seen)?
             }
             Role::Exit | Role::Sideband => {}
+        }
+        Some(())
+    }
+
+    /// The agent's signal handler returns through libc, just after calls of its own.
+    fn is_agents_call(&mut self, key: Key, number: i64) -> Option<bool> {
+        let thread = self.threads.get_mut(&key)?;
+        let was_in_agent = std::mem::replace(&mut thread.was_in_agent, thread.walker.is_in_agent());
+        Some(thread.was_in_agent || was_in_agent && number == libc::SYS_rt_sigreturn)
+    }
+
+    /// Of a thread that is being torn down.
+    fn last_sample(&mut self, role: Role, stamp: Stamp, sample: &Sample) -> Option<()> {
+        let (row, amount) = (self.ingest.row(rows::SYSTEM_TIME), sample.period as i64);
+        let stamp = Stamp { stack: self.ingest.push_kernel(row, sample.kernel_chain), ..stamp };
+        match role {
+            Role::Clock => self.ingest.emit(Stream::CpuSamples, stamp, &[0, amount]),
+            Role::Kernel => self.ingest.emit(Stream::KernelSamples, stamp, &[amount]),
+            _ => return None,
         }
         Some(())
     }
