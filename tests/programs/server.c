@@ -32,7 +32,7 @@ static void serve(int log) {
     pthread_barrier_wait(&batch);
     pthread_t late = start_thread(new_worker, NULL);
     MEASURE("sleep", HERE, blocked, CHECK(usleep(700000) == 0));
-    claim("write-bytes", HERE, write(log, "served\n", 7));
+    CHECK(write(log, "served\n", 7) == 7); // @log
     pthread_join(late, NULL);
     pthread_barrier_wait(&batch);
 }

@@ -36,9 +36,11 @@ fn an_attach_traces_io_where_tracepoints_are_permitted() {
     let mut server = start_server(&sandbox);
     if geteuid().is_root() {
         record_a_batch(&sandbox, &mut server, "-i io");
-        sandbox.assert_exact(&["write-bytes"]);
-        let log = format!("path={}", sandbox.path("server.log").display());
-        assert_eq!(sandbox.costs().total("write-bytes", &log), 7);
+        for place in
+            [&sandbox.marked("server.c", "log")[0], &format!("path={}", sandbox.path("server.log").display())]
+        {
+            assert_eq!(sandbox.costs().total("write-bytes", place), 7, "{place}");
+        }
     } else {
         sandbox.assert_refused(&format!("./dlight record -i io --pid {}", server.pid()), 125, &["io"]);
     }

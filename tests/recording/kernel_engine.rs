@@ -40,11 +40,15 @@ fn either_engine_samples_twenty_thousand_times_a_second() {
 fn a_static_program_has_its_cpu_time_waits_and_io_also_as_a_descendant() {
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     sandbox.build("everything.c", "-static");
-    for (options, command) in [("", "./everything"), ("-i clock,waits,io", "sh -c './everything; exit $?'")] {
-        sandbox.record(options, command);
+    let descendant = "sh -c './everything; exit $?'";
+    for command in ["./everything", descendant] {
+        sandbox.record("", command);
         sandbox.assert_cpu();
         sandbox.assert_waits(&["sleep", "lock"]);
     }
+    // Apart from the clock, because stopping at each system call adds system time.
+    sandbox.record("-i waits,io", descendant);
+    sandbox.assert_waits(&["sleep", "lock"]);
     sandbox.assert_exact(&["write-bytes"]);
 }
 
@@ -53,7 +57,7 @@ fn a_stripped_go_program_agrees_with_gos_own_profiler_and_has_its_waits_and_io()
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     sandbox.copy_source("hot_line.go");
     sandbox.prepare("CGO_ENABLED=0 go build -ldflags='-s -w' hot_line.go");
-    sandbox.record("-i clock,waits,io", "./hot_line");
+    sandbox.record("", "./hot_line");
     sandbox.prepare("go tool pprof -top -lines -symbolize=none go.pprof >top");
     let (top, mut costs) = (sandbox.read("top"), sandbox.costs());
     let marked = |marker| sandbox.marked("hot_line.go", marker);
@@ -70,7 +74,8 @@ fn a_stripped_go_program_agrees_with_gos_own_profiler_and_has_its_waits_and_io()
             "{line}: {share} against {top}"
         );
     }
-    assert_eq!(costs.total("write-bytes", &marked("write")[0]), 12345);
     let slept = costs.total("sleep", &marked("sleep")[0]);
     assert!((540_000_000..=660_000_000).contains(&slept), "{slept}");
+    sandbox.record("-i io", "./hot_line");
+    assert_eq!(sandbox.costs().total("write-bytes", &marked("write")[0]), 12345);
 }

@@ -36,9 +36,9 @@ fn every_system_call_has_its_name_result_time_and_line() {
 fn a_missing_privilege_is_named_by_the_error_and_by_doctor() {
     let sandbox = Sandbox::new(Way::WithoutPerf);
     for options in ["-i kernel", "-i memory", "--counter task-clock", "--engine kernel -i clock"] {
-        sandbox.assert_refused(&record_line(options, LEAVE_A_TRACE), 125, &["seccomp"]);
+        sandbox.assert_refused(&record_line(options, LEAVE_A_TRACE), 125, &["permit perf_event_open"]);
     }
-    assert!(sandbox.run("./dlight doctor").stdout.contains("seccomp"));
+    assert!(sandbox.run("./dlight doctor").stdout.contains("permit perf_event_open"));
 
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     let paranoia: i32 =
