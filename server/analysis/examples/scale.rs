@@ -1,7 +1,7 @@
 //! Times the queries on a synthetic experiment, and prints `name<TAB>milliseconds` lines.
 //!
-//! `cargo run --release -p dlight-analysis --example scale -- FILE [EVENTS [STACKS]]` leaves the experiment
-//! in FILE, which must not exist. The default is 10 million samples on 100,000 stacks.
+//! `cargo run --release -p dlight-analysis --example scale -- FILE [EVENTS [STACKS [THREADS]]]` leaves the
+//! experiment in FILE, which must not exist. The default is 10 million samples on 100,000 stacks in 16 threads.
 
 use std::error::Error;
 use std::hint::black_box;
@@ -12,17 +12,18 @@ use dlight_analysis::{Filter, Mode, Options, Overview, Profile, Subject};
 use dlight_experiment::*;
 
 const FUNCTIONS: u64 = 5000;
-const THREADS: u64 = 16;
 const PERIOD: Time = 62_500;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let mut arguments = std::env::args().skip(1);
-    let path = PathBuf::from(arguments.next().ok_or("usage: scale FILE [EVENTS [STACKS]]")?);
+    let path = PathBuf::from(arguments.next().ok_or("usage: scale FILE [EVENTS [STACKS [THREADS]]]")?);
     let events = arguments.next().map_or(Ok(10_000_000), |count| count.parse())?;
     let stacks = arguments.next().map_or(Ok(100_000), |count| count.parse())?;
-    let mut program = Program::new(stacks);
+    let threads = arguments.next().map_or(Ok(16), |count| count.parse())?;
+    let mut program = Program::new(stacks, threads);
     let mut writer = Writer::create(&path)?;
     program.sample(events);
+    program.builder.note(Record::Elapsed(RunId(0), program.time));
     writer.write(&program.builder.take())?;
     drop(writer);
 
@@ -80,6 +81,7 @@ fn timed<T>(name: &str, work: impl FnOnce() -> T) -> T {
 struct Program {
     builder: Builder,
     random: u64,
+    threads: u64,
     time: Time,
     locations: Vec<LocationId>,
     /// Places to branch from.
@@ -88,8 +90,8 @@ struct Program {
 }
 
 impl Program {
-    fn new(stacks: u64) -> Self {
-        let mut program = Self { inner: vec![StackId::EMPTY], ..Self::default() };
+    fn new(stacks: u64, threads: u64) -> Self {
+        let mut program = Self { threads, inner: vec![StackId::EMPTY], ..Self::default() };
         let builder = &mut program.builder;
         let run = builder.run(Run { roots: vec!["/src".to_owned()], ..Run::default() });
         let metric = |(column, name): (u32, &str)| Metric {
@@ -108,11 +110,11 @@ impl Program {
             columns: 3,
             fields: vec![Field { name: "system".to_owned(), form: Form::Number(Unit::Ns), column: 2 }],
             metrics: (0..).zip(["cpu", "user-cpu", "system-cpu"]).map(metric).collect(),
-            lane: Lane::default(),
+            lane: Lane { picture: Picture::Stacks, per_thread: true, ..Lane::default() },
         });
         let module = builder.module(Module { path: "/src/program".to_owned(), build_id: vec![1] });
         let process = builder.process(Process { run, program: Some(module), ..Process::default() });
-        (0..THREADS as u32).for_each(|tid| _ = builder.thread(Thread { process, tid, ..Thread::default() }));
+        (0..threads as u32).for_each(|tid| _ = builder.thread(Thread { process, tid, ..Thread::default() }));
         for offset in 0..FUNCTIONS * 8 {
             let mut frame = |folder: &str, index: u64| {
                 let file = builder.file(&format!("{folder}/{}.c", index / 50));
@@ -153,7 +155,7 @@ impl Program {
                 self.below(self.leaves.len() as u64)
             };
             let (thread, system) =
-                (self.below(THREADS).into(), if self.below(10) == 0 { 1_000_000 } else { 0 });
+                (self.below(self.threads).into(), if self.below(10) == 0 { 1_000_000 } else { 0 });
             let values = &[1_000_000, 1_000_000 - system, system];
             self.time += PERIOD;
             self.builder.event(

@@ -26,7 +26,8 @@ pub struct Edge {
     pub total: i64,
     /// Whether all of it passes through functions that are not in the graph.
     pub bridged: bool,
-    /// Whether it is on the path that takes the costliest call at every step from the costliest root.
+    /// Whether it is on the path that takes the costliest call at every step from the costliest root,
+    /// up to a function whose own cost is higher than that call's.
     pub critical: bool,
 }
 
@@ -58,6 +59,9 @@ impl Profile {
         while let Some(edge) =
             edges.iter_mut().find(|edge| path.last() == Some(&edge.caller) && !path.contains(&edge.callee))
         {
+            if self.function(edge.caller).is_some_and(|caller| caller.own[metric] > edge.total) {
+                break;
+            }
             edge.critical = true;
             path.push(edge.callee);
         }

@@ -5,7 +5,16 @@ import { Chip, Select } from "../controls/choices";
 import { keys } from "../controls/gestures";
 import { Icon } from "../controls/icons";
 import { closePopup, openPanel } from "../controls/popup";
-import { clearScope, experiment, type ListInScope, rescope, scope, state, toggleInScope } from "../session";
+import {
+  clearScope,
+  experiment,
+  failure,
+  type ListInScope,
+  rescope,
+  scope,
+  state,
+  toggleInScope,
+} from "../session";
 import { range } from "../words";
 
 export function FilterButton() {
@@ -18,7 +27,7 @@ export function FilterButton() {
 }
 
 export function ActiveFilters() {
-  const { from, to, focus, hideWaiting } = scope.value;
+  const { from, to, snapshot, focus, hideWaiting } = scope.value;
   const listed = (list: ListInScope, words: string) =>
     scope.value[list].map((item): [string, () => void] => [
       `${words} ${item}`,
@@ -27,6 +36,7 @@ export function ActiveFilters() {
   const end = to ?? experiment.value?.duration ?? 0;
   const parts: ([string, () => void] | false)[] = [
     (from !== null || to !== null) && [range(from ?? 0, end), () => rescope({ from: null, to: null })],
+    snapshot !== null && [`Snapshot ${snapshot}`, () => rescope({ snapshot: null })],
     ...listed("threads", "Thread"),
     ...listed("processes", "Process"),
     focus !== null && [`Focus on ${focus}`, () => rescope({ focus: null })],
@@ -55,7 +65,7 @@ export function ActiveFilters() {
   );
 }
 
-type Way = ListInScope | "focus" | "time";
+type Way = ListInScope | "focus" | "time" | "snapshot";
 
 const WAYS: [Way, string, string][] = [
   ["hide", "Hide functions", "A regular expression, such as ^std::"],
@@ -64,18 +74,24 @@ const WAYS: [Way, string, string][] = [
   ["threads", "Keep a thread", "Its id or name"],
   ["processes", "Keep a process", "Its id or name"],
   ["time", "Keep a time range", "Seconds, such as 0.5-2"],
+  ["snapshot", "Keep a snapshot", "Its number, from 1"],
 ];
 
 function FilterPanel() {
   const way = useSignal<Way>("hide");
   const text = useSignal("");
+  const hint = WAYS.find(([value]) => value === way.value)?.[2];
   const add = async () => {
     const [chosen, given] = [way.value, text.value.trim()];
     const [, from, to] = given.match(/^(\d*\.?\d+)\s*[-– ]\s*(\d*\.?\d+)$/) ?? [];
-    if (!given || (chosen === "time" && !to)) return;
+    if (!given || (chosen === "time" && !to) || (chosen === "snapshot" && !/^\d{1,9}$/.test(given))) {
+      failure.value = `“${given}” will not do here. ${hint}.`;
+      return;
+    }
     const nanoseconds = (seconds?: string) => Math.round(Number(seconds) * 1e9);
     const isAdded = await rescope((now) => {
       if (chosen === "time") return { from: nanoseconds(from), to: nanoseconds(to) };
+      if (chosen === "snapshot") return { snapshot: Number(given) };
       return chosen === "focus" ? { focus: given } : { [chosen]: [...new Set([...now[chosen], given])] };
     });
     if (isAdded) closePopup();
@@ -93,7 +109,7 @@ function FilterPanel() {
           type="text"
           class="wide"
           aria-label="Filter"
-          placeholder={WAYS.find(([value]) => value === way.value)?.[2]}
+          placeholder={hint}
           spellcheck={false}
           onInput={(event) => (text.value = event.currentTarget.value)}
           onKeyDown={keys({ Enter: add })}

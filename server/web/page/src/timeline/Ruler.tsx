@@ -1,9 +1,10 @@
 // The time axis, and what is drawn over all lanes: the selected range, marks and the selected event.
 
 import { scaleLinear } from "d3-scale";
+import type { Mark } from "protocol";
 import { clamp } from "../controls/gestures";
 import { selectedEvent } from "../selection";
-import { experiment, scope } from "../session";
+import { experiment, rescope, scope } from "../session";
 import { duration, moment, range } from "../words";
 import { isZoomed, outlined, type Stretch, visible, whole, width, xOf } from "./axis";
 import { isLane, lanes } from "./lanes";
@@ -18,7 +19,7 @@ export function Ruler() {
   return (
     <div
       class="ruler"
-      role="img"
+      role="toolbar"
       aria-label={range(from, to)}
       title="Drag here to select a time range"
       onPointerDown={(event) => experiment.value && outline(event, "select")}
@@ -28,6 +29,9 @@ export function Ruler() {
         <span class="tick" style={{ translate: `${Math.round(xOf(tick))}px` }}>
           {moment(tick, step, to)}
         </span>
+      ))}
+      {marksInView().map((mark) => (
+        <Flag mark={mark} />
       ))}
       {selected && <Handles stretch={selected} />}
       {isZoomed.value && <i class="window" style={{ left: share(from), width: share(to - from) }} />}
@@ -39,15 +43,12 @@ export function Ruler() {
 export function Shade() {
   const zooming = outlined.value?.purpose === "zoom" ? outlined.value.stretch : null;
   const selected = selectedStretch();
-  const marks = experiment.value?.marks.filter(({ time }) => xOf(time) >= 0 && xOf(time) <= width.value);
   return (
     <div class="shade" style={{ width: `${width.value}px` }}>
       {selected && <i class="outside" style={across([0, selected[0]])} />}
       {selected && <i class="outside" style={across([selected[1], whole.value])} />}
-      {marks?.map(({ time, label }) => (
-        <span class="mark" style={{ left: `${xOf(time)}px` }}>
-          {label}
-        </span>
+      {marksInView().map(({ time }) => (
+        <i class="mark" style={{ left: `${xOf(time)}px` }} />
       ))}
       {zooming && (
         <i class="outline" style={across(zooming)}>
@@ -74,6 +75,32 @@ export function EventMarker() {
   );
 }
 
+/** A snapshot's flag selects the time since the one before. */
+function Flag({ mark }: { mark: Mark }) {
+  const snapshot = snapshots().indexOf(mark) + 1;
+  return (
+    <button
+      type="button"
+      class="mark"
+      title={snapshot ? "Count only this snapshot" : mark.label}
+      disabled={!snapshot}
+      style={{ left: `${xOf(mark.time)}px` }}
+      onPointerDown={(event) => event.stopPropagation()}
+      onClick={() => rescope({ snapshot, from: null, to: null })}
+    >
+      {mark.label}
+    </button>
+  );
+}
+
+function marksInView(): Mark[] {
+  return experiment.value?.marks.filter(({ time }) => xOf(time) >= 0 && xOf(time) <= width.value) ?? [];
+}
+
+function snapshots(): Mark[] {
+  return experiment.value?.marks.filter(({ snapshot }) => snapshot) ?? [];
+}
+
 function Handles({ stretch }: { stretch: Stretch }) {
   const adjust = (fixed: number) => (start: PointerEvent) => {
     start.stopPropagation();
@@ -89,9 +116,12 @@ function Handles({ stretch }: { stretch: Stretch }) {
 }
 
 function selectedStretch(): Stretch | null {
-  const { from, to } = scope.value;
+  const { from, to, snapshot } = scope.value;
   if (outlined.value?.purpose === "select") return outlined.value.stretch;
-  return from === null && to === null ? null : [from ?? 0, to ?? whole.value];
+  if (from === null && to === null && snapshot === null) return null;
+  const [start = 0, end = whole.value] =
+    snapshot === null ? [] : [2, 1].map((back) => snapshots()[snapshot - back]?.time);
+  return [Math.max(from ?? 0, start), Math.min(to ?? end, end)];
 }
 
 function across(stretch: Stretch) {

@@ -180,7 +180,7 @@ const lanesKeys = keys({
   ArrowUp: () => stepAcross(-1),
   ArrowDown: () => stepAcross(1),
   Enter: () => openFrame(null),
-  Escape: () => rescope({ from: null, to: null, threads: [], processes: [] }),
+  Escape: () => rescope({ from: null, to: null, snapshot: null, threads: [], processes: [] }),
 });
 
 function onKeyDown(event: KeyboardEvent): void {

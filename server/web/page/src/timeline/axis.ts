@@ -54,7 +54,8 @@ export function pan(dx: number): void {
 
 /** Makes every view and the editor's hints count this stretch only. */
 export function selectTime([from, to]: Stretch): void {
-  if (Math.round(from) < Math.round(to)) rescope({ from: Math.round(from), to: Math.round(to) });
+  if (Math.round(from) < Math.round(to))
+    rescope({ from: Math.round(from), to: Math.round(to), snapshot: null });
 }
 
 const SHORTEST = 1000;

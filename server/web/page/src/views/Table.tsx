@@ -89,6 +89,9 @@ export function Table(props: TableProps) {
       .catch(report);
   };
   const copySelected = () => (range ? copy(range[0], range[1] - range[0] + 1) : copy(0, count));
+  // A menu outlives the render that opened it, and its right click may have changed the selection.
+  const latestCopy = useRef(copySelected);
+  latestCopy.current = copySelected;
   const activate =
     props.activate ?? ((row: Row) => (row.function || row.place) && openSource(row.function, row.place));
   const showMenu = (event: MouseEvent, row: Row | undefined) => {
@@ -97,7 +100,7 @@ export function Table(props: TableProps) {
       : [];
     openMenu(event, [
       ...own,
-      ["Copy Selected Rows", copySelected, "Ctrl+C"],
+      ["Copy Selected Rows", () => latestCopy.current(), "Ctrl+C"],
       ["Copy All Rows", () => copy(0, count)],
     ]);
   };
@@ -185,6 +188,7 @@ export function Table(props: TableProps) {
               style={{ top: `${position * ROW}px` }}
               onPointerDown={(event) => (event.button === 0 || !isSelected) && goTo(position, event.shiftKey)}
               onDblClick={() => activate(row)}
+              onContextMenu={(event) => showMenu(event, row)}
             >
               <Cells row={row} isListing={isListing} toggle={toggle} />
             </div>
