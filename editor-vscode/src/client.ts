@@ -1,16 +1,28 @@
 // The language client. It is most of the bundle, so it is loaded only once a server is needed.
 
 import type * as vscode from "vscode";
-import { ExecuteCommandRequest, type InitializeParams, LanguageClient } from "vscode-languageclient/node";
+import {
+  ExecuteCommandRequest,
+  type InitializeParams,
+  LanguageClient,
+  type Middleware,
+} from "vscode-languageclient/node";
+import { showBesidePage } from "./page";
 
 export { State } from "vscode-languageclient/node";
+
+const middleware: Middleware = {
+  window: {
+    showDocument: async (params, token, next) => (await showBesidePage(params)) ?? next(params, token),
+  },
+};
 
 export class Client extends LanguageClient {
   constructor(program: string, folder: vscode.WorkspaceFolder, outputChannel: vscode.LogOutputChannel) {
     super(
       "dlight",
       { command: program, args: ["lsp"], options: { cwd: folder.uri.fsPath } },
-      { documentSelector: [{ scheme: "file" }], workspaceFolder: folder, outputChannel },
+      { documentSelector: [{ scheme: "file" }], workspaceFolder: folder, outputChannel, middleware },
     );
   }
 

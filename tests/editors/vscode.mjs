@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { execFileSync, spawn } from "node:child_process";
 import fs from "node:fs";
 import { dirname, join } from "node:path";
-import { chromium } from "playwright-core";
+import { launchChromium, which } from "./chromium.mjs";
 import { dlight, eventually, repository } from "./project.mjs";
 
 const SETTINGS = {
@@ -19,23 +19,10 @@ const SETTINGS = {
   "workbench.startupEditor": "none",
 };
 
-const BROWSER_FLAGS = [
-  "--disable-background-networking",
-  "--disable-component-update",
-  "--disable-sync",
-  "--disable-quic",
-  "--no-proxy-server",
-  "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
-];
-
 /** Opens the project, not yet trusted, at a file. */
 export async function startVsCode(project, file, { settings = {}, view = {} } = {}) {
   const address = await startCodeServer(project, { ...SETTINGS, ...settings });
-  const browser = await chromium.launch({
-    executablePath: which("chromium"),
-    args: BROWSER_FLAGS,
-    env: project.env,
-  });
+  const browser = await launchChromium(project.env);
   const page = await browser.newPage({ viewport: { width: 1400, height: 1300 }, ...view });
   page.setDefaultTimeout(60_000);
   const payload = JSON.stringify([["openFile", `vscode-remote://${address}${join(project.root, file)}`]]);
@@ -137,9 +124,4 @@ function buildClangdExtension(folder) {
       env: { ...process.env, NODE_PATH: modules },
     },
   );
-}
-
-function which(program) {
-  const paths = process.env.PATH.split(":").map((folder) => join(folder, program));
-  return paths.find(fs.existsSync) ?? assert.fail(`${program} is not on PATH; tests/run installs it`);
 }
