@@ -5,9 +5,20 @@ use std::process::ExitCode;
 
 use crate::record::AGENT;
 
-pub fn run() -> anyhow::Result<ExitCode> {
-    let checks = dlight_record::doctor::examine(AGENT);
+#[derive(clap::Args)]
+pub struct Args {
+    /// List only the counters that can be sampled here, one a line
+    #[arg(long)]
+    counters: bool,
+}
+
+pub fn run(args: &Args) -> anyhow::Result<ExitCode> {
     let mut out = std::io::stdout().lock();
+    if args.counters {
+        dlight_record::present_counters()?.iter().try_for_each(|name| writeln!(out, "{name}"))?;
+        return Ok(ExitCode::SUCCESS);
+    }
+    let checks = dlight_record::doctor::examine(AGENT);
     for check in &checks {
         let verdict = match check.fix {
             None => "ok",

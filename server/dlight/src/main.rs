@@ -33,7 +33,7 @@ enum Command {
     /// List, show and check instruments.
     Dlets(dlets::Args),
     /// Show what this machine permits, and the fix for what it does not.
-    Doctor,
+    Doctor(doctor::Args),
     /// Serve editors over the Language Server Protocol, on stdin and stdout.
     Lsp(lsp::Args),
 }
@@ -60,7 +60,7 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Record(args) => Ok(record::run(*args)),
         Command::Control(args) => control::run(&args),
-        Command::Doctor => doctor::run(),
+        Command::Doctor(args) => doctor::run(&args),
         Command::Report(args) => report::run(*args),
         Command::View(args) => view::run(args),
         Command::Dlets(args) => dlets::run(args),

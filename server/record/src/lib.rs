@@ -21,7 +21,7 @@ use dlight_ingest::Ingest;
 pub use dlight_ingest::Sources;
 pub use nix::sys::signal::Signal;
 pub use plan::{Engine, Error, Follow, Observer, Outcome, Output, Plan, Progress, Subject};
-pub use sensors::{precise_counters, usual_counters};
+pub use sensors::{precise_counters, present_counters, usual_counters};
 pub use start::command_of;
 
 /// Records the plan's runs, one after the other, into one experiment.

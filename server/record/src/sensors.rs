@@ -58,6 +58,14 @@ pub fn usual_counters() -> Vec<String> {
     if available.is_empty() { vec!["page-faults".to_owned()] } else { available }
 }
 
+/// Every counter that can be sampled on this machine, raw codes aside.
+pub fn present_counters() -> Result<Vec<String>, Error> {
+    perf::permission().map_err(|cause| Privilege::OwnProcesses.missing("a counter", &cause))?;
+    let opens =
+        |name: &String| counters::lookup(name).is_some_and(|counter| opens(&encode(&counter, 0)).is_ok());
+    Ok(counters::known_names().into_iter().filter(opens).collect())
+}
+
 pub fn precise_counters() -> Vec<String> {
     PRECISE.into_iter().filter(|name| counted(name, 0, Some(false)).is_ok()).map(str::to_owned).collect()
 }
@@ -213,9 +221,7 @@ fn with_kernel(mut attributes: perf_event_attr) -> io::Result<perf_event_attr> {
 /// With `addresses`, it reports data addresses, and those of the kernel too if that is true.
 fn counted(name: &str, period: u64, addresses: Option<bool>) -> Result<perf_event_attr, Error> {
     let absent = || {
-        let opens =
-            |name: &String| counters::lookup(name).is_some_and(|counter| opens(&encode(&counter, 0)).is_ok());
-        let present: Vec<_> = counters::known_names().into_iter().filter(opens).collect();
+        let present = present_counters().unwrap_or_default();
         Error::Refused(format!(
             "this machine has no counter `{name}` that can be sampled; it has {}",
             present.join(", ")
