@@ -66,6 +66,17 @@ pub fn describe(key: Key, fd: i32) -> bool {
     true
 }
 
+/// For a descriptor that `openat` has just returned. Programs that walk a tree open one name at a time,
+/// without following links, and then the kernel need not be asked.
+pub fn describe_opened(key: Key, fd: i32, folder: i32, name: &[u8], flags: i32) {
+    let is_plain = flags & libc::O_NOFOLLOW != 0 && !name.contains(&b'/') && !name.starts_with(b".");
+    if is_plain && folder >= 0 && recorder::is_own_process() && make_known(key, folder) {
+        send_in(key, fd, folder, name);
+    } else {
+        describe(key, fd);
+    }
+}
+
 /// Names `subject` by an address that was used on the socket `fd`.
 pub fn describe_peer(key: Key, subject: i32, fd: i32, address: &[u8]) {
     socket::name_at(fd, address).inspect(|name| send(key, subject, name.bytes()));
@@ -98,7 +109,11 @@ pub fn offset_before(fd: i32, bytes: i64) -> i64 {
 }
 
 fn send(key: Key, fd: i32, name: &[u8]) {
-    recorder::send_text(key, Descriptor { fd: fd.into() }, &[name]);
+    send_in(key, fd, -1, name);
+}
+
+fn send_in(key: Key, fd: i32, folder: i32, name: &[u8]) {
+    recorder::send_text(key, Descriptor { fd, folder }, &[name]);
     if let Some(state) = STATES.get(fd as usize).filter(|_| !name.is_empty()) {
         HIGHEST.fetch_max(fd as u32, Relaxed);
         state.store(DESCRIBED, Release);

@@ -2,9 +2,10 @@
 
 use dlight_wire::message::{Allocation, Free};
 
-use crate::arch::Call;
+use crate::arch::{self, Call};
 use crate::elf::{self, Function};
 use crate::hooks::{Batch, Handler};
+use crate::threads::Thread;
 use crate::{glibc, recorder, threads, trace};
 
 /// How an allocating function takes its size. The first three are positions among the arguments.
@@ -125,7 +126,8 @@ extern "C" fn resize(call: &Call) -> usize {
 extern "C" fn free(call: &Call) -> usize {
     let address = call.arguments[0] as u64;
     if address != 0 && !recorder::ring().is_closed() {
-        recorder::send(trace::key_of(threads::current()), Free { time: glibc::now(), address, resizing: 0 });
+        let thread = threads::current();
+        recorder::send(trace::key_of(thread), Free { time: recent_time(thread), address, resizing: 0 });
     }
     call.proceed()
 }
@@ -146,7 +148,10 @@ fn traced(call: &Call, old: usize) -> usize {
     // Resizing to nothing frees the block whatever it returns.
     let resizing = old != 0 && size != 0;
     if old != 0 {
-        recorder::send(key, Free { time: glibc::now(), address: old as u64, resizing: resizing.into() });
+        recorder::send(
+            key,
+            Free { time: recent_time(thread), address: old as u64, resizing: resizing.into() },
+        );
     }
     thread.inspect(|thread| thread.allocating.set(call.frame()));
     let result = call.proceed();
@@ -161,9 +166,21 @@ fn traced(call: &Call, old: usize) -> usize {
         trace::with_stack(thread, call, |trail| {
             recorder::send(
                 key,
-                Allocation { time: glibc::now(), address, size: size as u64, trail: trail.into() },
+                Allocation { time: recent_time(thread), address, size: size as u64, trail: trail.into() },
             );
         });
     }
     result
+}
+
+/// The time, to a few microseconds. Allocations come in bursts, and most then share one reading of the clock.
+#[inline]
+fn recent_time(thread: Option<&Thread>) -> u64 {
+    const FRESH: u64 = 1 << 13;
+    let Some(thread) = thread else { return glibc::now() };
+    let cycles = arch::cycles();
+    if cycles.wrapping_sub(thread.reading.get().0) > FRESH {
+        thread.reading.set((cycles, glibc::now()));
+    }
+    thread.reading.get().1
 }

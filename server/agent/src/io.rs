@@ -1,6 +1,6 @@
 //! Traces I/O calls: a message as each starts, so that one that blocks shows, and one as it ends.
 
-use dlight_wire::calls::{Action, OPERATIONS, Transfer};
+use dlight_wire::calls::{Action, OPERATIONS, Operation, Transfer};
 use dlight_wire::message::{CallEnd, IoStart};
 use dlight_wire::ring::Key;
 
@@ -50,7 +50,7 @@ pub fn trace(call: &Call, operation: usize, arguments: [usize; 6]) -> usize {
     };
     if end.result != -i64::from(libc::EFAULT) {
         // SAFETY: the kernel has accepted the pointers that are read.
-        unsafe { complete(&mut end, key, action, &arguments) };
+        unsafe { complete(&mut end, key, &OPERATIONS[operation], &arguments) };
     }
     recorder::send(key, end);
     result
@@ -58,7 +58,12 @@ pub fn trace(call: &Call, operation: usize, arguments: [usize; 6]) -> usize {
 
 /// Adds what is known only once the call has returned.
 #[inline]
-unsafe fn complete(end: &mut CallEnd, key: Key, action: Action, arguments: &[usize; 6]) {
+unsafe fn complete(
+    end: &mut CallEnd,
+    key: Key,
+    &Operation { number, action, .. }: &Operation,
+    arguments: &[usize; 6],
+) {
     let (fd, result) = (arguments[0] as i32, end.result);
     let peer = |subject, address: usize, size: usize| {
         if address != 0 {
@@ -71,6 +76,15 @@ unsafe fn complete(end: &mut CallEnd, key: Key, action: Action, arguments: &[usi
     // SAFETY: the caller's promise.
     unsafe {
         match action {
+            Action::Open { path: 1 } if result >= 0 && number == libc::SYS_openat => {
+                descriptors::describe_opened(
+                    key,
+                    result as i32,
+                    fd,
+                    bytes(arguments[1] as *const u8),
+                    arguments[2] as i32,
+                );
+            }
             Action::Open { .. } | Action::Accept if result >= 0 => {
                 _ = descriptors::describe(key, result as i32)
             }

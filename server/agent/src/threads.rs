@@ -30,6 +30,8 @@ pub struct Thread {
     pub walkers: [Cell<u64>; TRAILS],
     /// The frame of the allocator call in progress, or 0.
     pub allocating: Cell<u64>,
+    /// The cycle count and the time at the allocator hooks' last look at the clock.
+    pub reading: Cell<(u64, u64)>,
     pub sampler: Sampler,
     pub masking: Masking,
     /// Room for the environment of an `exec`. A child of `vfork` can neither free nor leak it.
@@ -236,8 +238,9 @@ fn take_free() -> Option<&'static Thread> {
     };
     with_free_list(pop).or_else(|| {
         // Regions share a mapping, because the number of mappings is limited and threads use up two each.
-        let slab = memory::map(0, SLAB_REGIONS * REGION_SIZE, libc::MAP_STACK, -1)?;
-        let mut threads = (0..SLAB_REGIONS).map(|index| {
+        let regions = if current().is_some() { SLAB_REGIONS } else { 1 };
+        let slab = memory::map(0, regions * REGION_SIZE, libc::MAP_STACK, -1)?;
+        let mut threads = (0..regions).map(|index| {
             const MADV_GUARD_INSTALL: usize = 102;
             // SAFETY: the region is new and stays for good, and the state fits in its last page.
             unsafe {

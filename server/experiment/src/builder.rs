@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::record::{BLOCK_LIMIT, EventBlock, Packed};
+use crate::record::{EventBlock, Packed};
 use crate::*;
 
 #[derive(Default)]
@@ -55,6 +55,9 @@ struct Pending {
     ended: Vec<i64>,
     end_times: Vec<i64>,
 }
+
+/// Small enough that a block's columns stay in the processor's cache.
+const BLOCK_SIZE: usize = 1 << 12;
 
 impl Builder {
     /// Adds a record that defines no id: a mark, a warning, a source, a name, an end.
@@ -162,7 +165,7 @@ impl Builder {
         if id == fresh {
             self.new_parents.push((id.0 - parent.0).into());
             self.new_locations.push(location.0.into());
-            if self.new_parents.len() == BLOCK_LIMIT {
+            if self.new_parents.len() == BLOCK_SIZE {
                 self.seal_stacks();
             }
         }
@@ -182,7 +185,7 @@ impl Builder {
         pending.columns.iter_mut().zip(event.values).for_each(|(column, &value)| column.push(value));
         let position = pending.count;
         pending.count += 1;
-        if pending.times.len() == BLOCK_LIMIT {
+        if pending.times.len() == BLOCK_SIZE {
             self.seal(kind);
         }
         position
@@ -194,14 +197,14 @@ impl Builder {
         let pending = &mut self.kinds[kind.index()];
         pending.ended.push(event.into());
         pending.end_times.push(time as i64);
-        if pending.ended.len() == BLOCK_LIMIT {
+        if pending.ended.len() == BLOCK_SIZE {
             self.seal(kind);
         }
     }
 
     /// Whether enough has gathered that it is worth writing now, to bound memory.
     pub fn is_full(&self) -> bool {
-        !self.blocks.is_empty()
+        self.blocks.len() >= 8
     }
 
     /// The records since the last call. The end of a run comes after all its events.

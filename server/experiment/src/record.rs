@@ -57,7 +57,7 @@ pub struct EventBlock {
 }
 
 /// The most values in one [`Packed`].
-pub(crate) const BLOCK_LIMIT: usize = 1 << 16;
+const BLOCK_LIMIT: usize = 1 << 16;
 
 /// A column of numbers in whichever form is shortest as variable-length integers.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

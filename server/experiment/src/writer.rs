@@ -87,8 +87,7 @@ impl Writer {
 
     fn append(&mut self, records: &[Record]) -> io::Result<()> {
         for (index, record) in records.iter().enumerate() {
-            self.plain =
-                postcard::to_extend(record, std::mem::take(&mut self.plain)).map_err(io::Error::other)?;
+            postcard::serialize_with_flavor(record, Sink(&mut self.plain)).map_err(io::Error::other)?;
             if self.plain.len() > CHUNK_LIMIT {
                 return Err(io::Error::other("a record is larger than a chunk"));
             }
@@ -100,6 +99,32 @@ impl Writer {
                 self.file.write_all(&[head.to_bytes(), stored].concat())?;
             }
         }
+        Ok(())
+    }
+}
+
+/// Nearly all that postcard writes is integers of a byte or two, for which a call of `memcpy` is slow.
+struct Sink<'a>(&'a mut Vec<u8>);
+
+impl postcard::ser_flavors::Flavor for Sink<'_> {
+    type Output = ();
+
+    #[inline]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match *bytes {
+            [only] => self.0.push(only),
+            [first, second] => self.0.extend([first, second]),
+            [first, second, third] => self.0.extend([first, second, third]),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.try_extend(&[byte])
+    }
+
+    fn finalize(self) -> postcard::Result<()> {
         Ok(())
     }
 }

@@ -216,7 +216,9 @@ impl Ledger {
     /// The timer's samples are user time, and the rest is the kernel's, to be placed by the tick's.
     fn settle_timer(&mut self, now: Time, carry_limit: u64, out: &mut Vec<Charge>) {
         let mut system: Vec<_> = self.held.extract_if(.., |held| held.is_system).collect();
-        let user = total(&self.held).min(self.owed());
+        // A sliver that no tick has found in the kernel is interrupts and the like, which fall anywhere.
+        let is_sliver = system.is_empty() && self.owed() < total(&self.held) / 20 * 21;
+        let user = if is_sliver { self.owed() } else { total(&self.held).min(self.owed()) };
         self.settled += share(&mut self.held, user, out);
         let most = believable(total(&system), self.tick);
         self.settled += share(&mut system, self.owed().min(most), out);

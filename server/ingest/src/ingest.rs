@@ -12,6 +12,7 @@ use foldhash::HashSet;
 use crate::Schedule;
 use crate::binaries::Binaries;
 use crate::kernel::Kernel;
+use crate::memo::Memo;
 use crate::resolver::Resolver;
 
 pub struct Ingest {
@@ -24,6 +25,7 @@ pub struct Ingest {
     pub(crate) outlets: Vec<Vec<Outlet>>,
     /// The time of the run's last start or end of a lifetime.
     pub(crate) last_change: Time,
+    pub(crate) memo: Memo,
     pub(crate) kernel: Option<Kernel>,
     pub(crate) sources: Sources,
     warnings: HashSet<String>,
@@ -91,6 +93,7 @@ impl Ingest {
             run: RunId(0),
             schedule: Schedule::default(),
             binaries: Binaries::default(),
+            memo: Memo::default(),
             kernel: None,
             sources: sources.clone(),
             resolver: Resolver::new(sources),

@@ -6,6 +6,7 @@ pub mod cpu;
 mod ingest;
 mod kernel;
 mod lifetimes;
+mod memo;
 mod remote;
 mod resolver;
 mod rhythm;

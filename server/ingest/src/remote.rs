@@ -23,7 +23,7 @@ pub struct Stopped<'a> {
 pub struct Walker {
     trail: Trail,
     tops: Vec<Top>,
-    epoch: u32,
+    version: u32,
 }
 
 impl Walker {
@@ -48,8 +48,8 @@ impl AddressSpace {
         (start, chain): (&Cursor, &[u64]),
         memory: &mut dyn FnMut(u64) -> Option<u64>,
     ) -> StackId {
-        let Walker { trail, tops, epoch } = walker;
-        if std::mem::replace(epoch, self.epoch) != self.epoch {
+        let Walker { trail, tops, version } = walker;
+        if std::mem::replace(version, self.version(ingest)) != *version {
             trail.forget();
         }
         let same = trail.walk(start, &mut Remote { space: self, binaries: &ingest.binaries, memory });

@@ -8,6 +8,7 @@ use dlight_unwind::Rule;
 use dlight_wire::message::TRUNCATED;
 use foldhash::HashMap;
 
+use crate::memo::Step;
 use crate::{Ingest, Role};
 
 #[derive(Default)]
@@ -16,8 +17,8 @@ pub struct AddressSpace {
     mappings: BTreeMap<u64, Mapping>,
     locations: HashMap<u64, (LocationId, Role)>,
     pub(crate) rules: HashMap<u64, Rule>,
-    /// Counts changes, after which an address may mean something else.
-    pub(crate) epoch: u32,
+    /// Cleared at each change, after which an address may mean something else.
+    version: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -58,14 +59,14 @@ impl AddressSpace {
             .for_each(|start| self.unmap(start));
         self.mappings.insert(extent.start, Mapping { end: extent.end, bias, module, role });
         self.locations.retain(|address, _| !extent.contains(address));
-        self.epoch += 1;
+        self.version = None;
     }
 
     pub fn unmap(&mut self, start: u64) {
         self.mappings.remove(&start);
         self.locations.clear();
         self.rules.clear();
-        self.epoch += 1;
+        self.version = None;
     }
 
     /// A forked child's.
@@ -91,6 +92,27 @@ impl AddressSpace {
     /// The stack of `address` called from `caller`.
     #[inline]
     pub fn push(&mut self, ingest: &mut Ingest, caller: Top, address: u64) -> Top {
+        let step = Step { address, caller: caller.stack, version: self.version(ingest) };
+        match ingest.memo.get(step) {
+            Some(stack) => Top { stack, target: stack, address },
+            None => {
+                let top = self.push_anew(ingest, caller, address);
+                if !top.is_in_agent() && self.holds(address) {
+                    ingest.memo.insert(step, top.stack);
+                }
+                top
+            }
+        }
+    }
+
+    /// Differs from that of every other process, and from what it was before any change.
+    #[inline]
+    pub(crate) fn version(&mut self, ingest: &mut Ingest) -> u32 {
+        *self.version.get_or_insert_with(|| ingest.memo.new_version())
+    }
+
+    #[inline(never)]
+    fn push_anew(&mut self, ingest: &mut Ingest, caller: Top, address: u64) -> Top {
         let (location, role) =
             self.locations.get(&address).copied().unwrap_or_else(|| self.locate(ingest, address));
         match role {

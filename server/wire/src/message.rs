@@ -99,7 +99,7 @@ messages! {
     15 Free { time: u64, address: u64, resizing: u64, }
     /// What a descriptor is, until the next such message. Followed by its path or peer. With an `fd`
     /// of -1, it names instead what the thread's current call was aimed at.
-    16 Descriptor { fd: i64, }
+    16 Descriptor { fd: i32, /** The descriptor of the folder that the path is in, or -1. */ folder: i32, }
     /// An I/O call starts.
     17 IoStart {
         time: u64,

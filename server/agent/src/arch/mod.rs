@@ -38,6 +38,13 @@ pub fn set_thread_word(word: usize) {
     };
 }
 
+/// A counter of about a nanosecond's grain, which is cheaper to read than a clock.
+#[inline]
+pub fn cycles() -> u64 {
+    // SAFETY: the instruction only reads the counter.
+    unsafe { core::arch::x86_64::_rdtsc() }
+}
+
 /// The address of glibc's thread descriptor, which tops the thread's stack block.
 pub fn thread_descriptor() -> u64 {
     let address;

@@ -58,6 +58,10 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         }
         None => workspace::root(&here),
     };
+    anyhow::ensure!(
+        args.pause_signal.is_none() || args.pause_signal != args.snapshot_signal,
+        "--pause-signal and --snapshot-signal need different signals"
+    );
     let config = Config::load(&root)?;
     let (command, cwd, env, saved_instruments) =
         match args.target.as_deref().map(|name| config.target(name)).transpose()? {

@@ -1,6 +1,7 @@
 //! The recorder's system calls.
 
 pub mod arch;
+pub mod buffers;
 pub mod events;
 pub mod launch;
 pub mod memory;
@@ -59,6 +60,20 @@ pub fn vdso() -> Vec<u8> {
 pub fn glibc_version() -> String {
     // SAFETY: the function returns a string that lives for good.
     unsafe { std::ffi::CStr::from_ptr(libc::gnu_get_libc_version()) }.to_string_lossy().into()
+}
+
+/// From Linux 6.12, a thread with a shorter slice than the running one preempts it when it wakes.
+fn ask_for_short_slices() {
+    // SAFETY: zeros are a valid `sched_attr`, and the calls read or write no more than one.
+    unsafe {
+        let mut attributes: libc::sched_attr = std::mem::zeroed();
+        if sys::call(libc::SYS_sched_getattr, [0, sys::output(&mut attributes), size_of_val(&attributes)])
+            .is_ok()
+        {
+            attributes.sched_runtime = 100_000;
+            let _ = sys::call(libc::SYS_sched_setattr, [0, sys::input(&attributes)]);
+        }
+    }
 }
 
 fn checked(result: i32) -> std::io::Result<i32> {

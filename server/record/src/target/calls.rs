@@ -3,7 +3,7 @@
 use dlight_experiment::{StackId, ThreadId, Time};
 use dlight_ingest::{Ingest, Stamp, Stream};
 use dlight_wire::calls::{Action, LOCK_TYPES, OPERATIONS};
-use dlight_wire::message::{CallEnd, IoStart, LockStart};
+use dlight_wire::message::{CallEnd, Descriptor, IoStart, LockStart};
 use dlight_wire::ring::Key;
 
 use super::syscalls::CALL_FRAME;
@@ -60,6 +60,16 @@ impl Words {
 const NESTING_LIMIT: usize = 64;
 
 impl Target<'_> {
+    pub(super) fn described(&mut self, key: Key, descriptor: &Descriptor, name: &str) -> Option<()> {
+        let Some(&folder) =
+            self.images.get(&self.threads.get(&key)?.image)?.descriptors.get(&descriptor.folder)
+        else {
+            return self.descriptor(key, descriptor.fd, name);
+        };
+        let folder = self.ingest.builder.text_of((folder as usize).into()).trim_end_matches('/');
+        self.descriptor(key, descriptor.fd, &[folder, "/", name].concat())
+    }
+
     pub(super) fn descriptor(&mut self, key: Key, fd: i32, name: &str) -> Option<()> {
         let (thread, text) = (self.threads.get_mut(&key)?, self.ingest.text(name));
         if fd < 0 {

@@ -131,7 +131,7 @@ impl<'a> Target<'a> {
         let cut = system::now();
         reader.catch_up();
         self.latest = self.now();
-        self.refresh_kernel();
+        self.kernel.refresh();
         let mut lost = 0;
         let is_drained = loop {
             match reader.read() {
@@ -243,7 +243,7 @@ impl<'a> Target<'a> {
             Received::LockStart(start, _) => self.lock_start(key, start),
             Received::CallEnd(end, _) => self.call_end(key, end),
             Received::Sample(sample, _) => self.sample(key, sample),
-            Received::Descriptor(descriptor, name) => self.descriptor(key, descriptor.fd as i32, &text(name)),
+            Received::Descriptor(descriptor, name) => self.described(key, descriptor, &text(name)),
             Received::Process(process, _) => self.process(key, process),
             Received::Module(module, rest) => self.module(key, module, bytemuck::cast_slice(rest)),
             Received::Unmapped(unmapped, _) => {

@@ -188,7 +188,7 @@ impl Target<'_> {
 
     fn traced_stop(&mut self, tid: u32, stop: Stop) -> Option<()> {
         self.latest = self.now();
-        self.refresh_kernel();
+        self.kernel.refresh();
         self.pump(u64::MAX);
         let known = self
             .outside

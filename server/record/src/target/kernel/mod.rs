@@ -15,8 +15,10 @@ use foldhash::HashMap;
 pub use self::objects::Objects;
 use self::records::Record;
 use super::Target;
+use super::syscalls::closed_by;
 use crate::sensors::{Role, Sensor};
-use crate::system::events::{Buffer, Event, Scope};
+use crate::system::buffers::Buffer;
+use crate::system::events::{Event, Scope};
 
 #[derive(Default)]
 pub struct Kernel {
@@ -32,7 +34,6 @@ pub struct Kernel {
     unsampled: HashMap<Role, i64>,
     /// No record is earlier than this, by `CLOCK_MONOTONIC`.
     next: u64,
-    record: Vec<u64>,
     /// When each descriptor of each process was last closed, as far as the buffers show.
     closings: HashMap<(u32, i32), u64>,
     has_lost: bool,
@@ -53,15 +54,14 @@ impl Kernel {
                 .any(|sensor| sensor.attributes.sample_period < 200_000 && sensor.role != Role::Sideband);
             let share = (BUFFER_BUDGET / crate::system::proc::online_cpus().len().max(1)).next_power_of_two();
             let sideband = Buffer::open_all(128 << 10)?;
-            self.buffers = Buffer::open_all(share.min(if is_stormy { 64 << 20 } else { 4 << 20 }))?;
+            self.buffers = Buffer::open_all(share.min(if is_stormy { 16 << 20 } else { 4 << 20 }))?;
             self.buffers.extend(sideband);
         }
         self.last_cover += 1;
         let (of_samples, of_sideband) = self.buffers.split_at(self.buffers.len() / 2);
         let mut opened = vec![];
         for Sensor { role, mut attributes } in sensors.iter().copied() {
-            if attributes.sample_period == 1
-                && of_samples.first().is_some_and(|buffer| buffer.size() < 16 << 20)
+            if attributes.sample_period == 1 && of_samples.first().is_some_and(|buffer| buffer.size < 8 << 20)
             {
                 // A record takes the full size however little stack there is, and losing it is worse than cutting it.
                 attributes.sample_stack_user /= 2;
@@ -95,19 +95,24 @@ impl Kernel {
 
     /// Whether the descriptor has been closed since `time`, so that its name now may be another file's.
     pub fn was_closed_since(&mut self, pid: u32, fd: i32, time: u64) -> bool {
-        let mut scratch = vec![];
+        self.refresh();
+        self.closings.get(&(pid, fd)).is_some_and(|closed| *closed > time)
+    }
+
+    /// Looks for new records. Whatever caused one up to now is among them.
+    pub fn refresh(&mut self) {
         for buffer in &mut self.buffers {
-            buffer.look_ahead(&mut scratch, |words| {
-                if let Some((about, Record::Sample(sample))) = records::parse(words)
-                    && let (Some((Role::Entry, _)), Some(registers)) =
-                        (self.events.get(&sample.event), sample.registers)
-                    && let Some(closed) = super::syscalls::closed_by(sample.fields[0], registers.arguments())
+            buffer.refresh(|words| {
+                if let Some((Role::Entry, _)) = words.get(1).and_then(|id| self.events.get(id))
+                    && let Some((about, Record::Sample(sample))) = records::parse(words)
+                    && let Some(closed) =
+                        sample.registers.and_then(|all| closed_by(sample.fields[0], all.arguments()))
                 {
                     self.closings.extend(closed.take(1024).map(|fd| ((about.pid, fd), about.time)));
                 }
             });
         }
-        self.closings.get(&(pid, fd)).is_some_and(|closed| *closed > time)
+        self.earliest();
     }
 
     /// The buffer with the earliest record.
@@ -121,11 +126,6 @@ impl Kernel {
 }
 
 impl Target<'_> {
-    /// Looks for new records. Whatever caused one up to now is in the buffers by then.
-    pub(super) fn refresh_kernel(&mut self) {
-        self.kernel.earliest();
-    }
-
     /// Takes in the records up to this time by `CLOCK_MONOTONIC`.
     #[inline]
     pub(super) fn pump(&mut self, until: u64) {
@@ -149,9 +149,8 @@ impl Target<'_> {
     }
 
     fn pump_some(&mut self, until: u64) {
-        let mut words = std::mem::take(&mut self.kernel.record);
         while let Some(index) = self.kernel.earliest().filter(|_| self.kernel.next <= until) {
-            self.kernel.buffers[index].take(&mut words);
+            let words = self.kernel.buffers[index].records.pop_front().unwrap_or_default();
             let Some((about, record)) = records::parse(&words) else { continue };
             let time: Time = self.time(about.time);
             match record {
@@ -174,7 +173,6 @@ impl Target<'_> {
                 }
             }
         }
-        self.kernel.record = words;
     }
 
     pub(super) fn note_loss(&mut self, count: u64) {
