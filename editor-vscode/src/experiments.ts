@@ -23,7 +23,7 @@ export async function openExperiment(server: Server, file?: vscode.Uri): Promise
     await vscode.window.showOpenDialog({
       title: "Open Experiment",
       defaultUri: shown ? vscode.Uri.file(shown) : server.folder?.uri,
-      filters: { "dlight experiments": ["dlight"] },
+      filters: { "Experiments and other tools' profiles": ["*"] },
     })
   )?.[0];
   if (file) await server.execute("dlight.open", { path: file.fsPath });

@@ -8,6 +8,8 @@ export interface Status {
   metric: string | null;
   metrics: { name: string; description: string; total: string }[];
   showing: boolean;
+  baseline?: { path: string | null; summary: string; compared: boolean };
+  scope: string | null;
 }
 
 export interface LineHeat {
@@ -43,6 +45,23 @@ export interface Instrument {
   default: boolean;
 }
 
+export interface Process {
+  pid: number;
+  name: string;
+  commandLine: string;
+}
+
+export interface Listing {
+  path: string;
+  name: string;
+  description: string;
+  started: number;
+  size: string;
+  isLive: boolean;
+  isShown: boolean;
+  isBaseline: boolean;
+}
+
 export interface RunInTerminal {
   command: string[];
   cwd: string;
@@ -53,8 +72,13 @@ export interface RunInTerminal {
 export interface Requests {
   "dlight/lineHeat": [{ textDocument: { uri: string } }, LineHeat[]];
   "dlight/hotLines": [object, HotLine[]];
+  "dlight/experiments": [object, Listing[]];
   "dlight/targets": [object, Targets];
   "dlight/instruments": [object, Instrument[]];
+  "dlight/counters": [object, string[]];
+  "dlight/processes": [object, Process[]];
+  "dlight/pageDocument": [object, { html: string }];
+  "dlight/page": [object, unknown];
   "dlight/status": [object, Status];
 }
 
@@ -67,7 +91,13 @@ export interface Commands {
   "dlight.resume": [object, null];
   "dlight.snapshot": [object, null];
   "dlight.open": [{ path: string }, null];
+  "dlight.baseline": [{ path?: string; previous?: boolean }, null];
+  "dlight.merge": [{ paths: string[] }, object];
+  "dlight.rename": [{ path: string; name: string }, object];
+  "dlight.saveAs": [{ path: string; to: string; replace: boolean }, object];
+  "dlight.delete": [{ path: string }, object];
   "dlight.metric": [{ name: string }, null];
   "dlight.toggle": [object, { showing: boolean }];
+  "dlight.clearScope": [object, null];
   "dlight.showHottest": [object, null];
 }

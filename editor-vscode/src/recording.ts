@@ -1,4 +1,4 @@
-// Starting a recording: asks what to run, and with which instruments.
+// Starting a recording: asks what to run or attach to, and with which instruments.
 
 import * as vscode from "vscode";
 import { showError, withoutIcons } from "./plainText";
@@ -18,8 +18,7 @@ export class Recording {
     await this.server.start();
     let needsTarget: boolean | undefined;
     try {
-      const instruments = this.instruments();
-      ({ needsTarget } = await this.server.execute("dlight.record", { instruments, ...argument }));
+      ({ needsTarget } = await this.server.execute("dlight.record", { ...this.choice(), ...argument }));
     } catch (error) {
       needsTarget = Boolean(await showError(error, "Record Another Target…"));
     }
@@ -33,25 +32,54 @@ export class Recording {
     if (target) await this.record({ target });
   }
 
+  async attach(): Promise<void> {
+    await this.server.followActiveFolder();
+    const items = (await this.server.request("dlight/processes", {})).map(({ pid, name, commandLine }) => ({
+      pid,
+      label: withoutIcons(name),
+      description: String(pid),
+      detail: withoutIcons(commandLine),
+    }));
+    const choice = await vscode.window.showQuickPick(items, {
+      title: "Attach to Process",
+      placeHolder: "Select a process. It runs on after you stop recording.",
+      matchOnDescription: true,
+      matchOnDetail: true,
+    });
+    if (choice) await this.record({ pid: choice.pid });
+  }
+
   async chooseInstruments(): Promise<void> {
-    const chosen = this.instruments();
+    const chosen = this.choice()?.instruments;
     const items = (await this.server.request("dlight/instruments", {})).map((instrument) => ({
       name: instrument.name,
       label: withoutIcons(instrument.name),
       description: withoutIcons(instrument.description),
-      picked: chosen?.includes(instrument.name) ?? instrument.default,
+      picked: chosen?.length ? chosen.includes(instrument.name) : instrument.default,
     }));
     const picked = await vscode.window.showQuickPick(items, {
       title: "Instruments for the Next Recordings",
       placeHolder: "With none selected, each target uses its own",
       canPickMany: true,
     });
-    if (picked)
-      await this.memory.update("instruments", picked.length ? picked.map(({ name }) => name) : undefined);
+    if (!picked) return;
+    const instruments = picked.map(({ name }) => name);
+    const counters = instruments.includes("counters") ? await this.pickCounters() : [];
+    if (counters) await this.memory.update("choice", { instruments, counters } satisfies Choice);
   }
 
-  private instruments(): string[] | undefined {
-    return this.memory.get("instruments");
+  private async pickCounters(): Promise<string[] | undefined> {
+    const chosen = this.choice()?.counters;
+    const names = await this.server.request("dlight/counters", {});
+    const picked = await vscode.window.showQuickPick(
+      names.map((label) => ({ label, picked: chosen?.includes(label) })),
+      { title: "Counters", placeHolder: "With none selected, the usual ones", canPickMany: true },
+    );
+    return picked?.map(({ label }) => label);
+  }
+
+  private choice(): Choice | undefined {
+    return this.memory.get("choice");
   }
 
   private async saveIfNew({ target, program, typed }: TargetItem): Promise<string | undefined> {
@@ -60,6 +88,12 @@ export class Recording {
     if (!commandLine?.trim()) return undefined;
     return (await this.server.execute("dlight.saveTarget", { commandLine })).target;
   }
+}
+
+/** What the user's recordings in this workspace use. */
+interface Choice {
+  instruments: string[];
+  counters: string[];
 }
 
 /** A saved target, a program that may need arguments, or a whole command line. */

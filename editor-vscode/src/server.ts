@@ -3,7 +3,6 @@
 import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import type { Client } from "./client";
-import { showMessage } from "./plainText";
 import type { Commands, LineHeat, Requests, RunInTerminal, Status } from "./protocol";
 import { RecorderTerminal } from "./terminal";
 
@@ -83,7 +82,6 @@ export class Server implements vscode.Disposable {
     const client = new Client(program, this.folder, this.output);
     client.onNotification("dlight/status", (status: Status) => this.setStatus(status));
     client.onNotification("dlight/changed", () => this.changeEmitter.fire());
-    client.onNotification("window/showMessage", showMessage);
     client.onRequest("dlight/runInTerminal", (request: RunInTerminal) => this.terminal.run(request));
     client.onDidChangeState(({ oldState }) => oldState === State.Running && this.setStatus(undefined));
     return client;

@@ -58,6 +58,7 @@ function drawMetric(item: vscode.StatusBarItem, status: Status | undefined): voi
     return;
   }
   item.text = `$(${status.showing ? "flame" : "eye-closed"}) ${withoutIcons(metric.name)} ${metric.total}`;
+  if (status.baseline?.compared) item.text += ` · ${status.baseline.summary}`;
   item.tooltip = status.showing ? `${metric.description}\nClick to switch the metric` : "Show costs";
   item.command = status.showing ? "dlight.metric" : "dlight.toggle";
   item.show();

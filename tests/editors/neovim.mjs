@@ -41,7 +41,7 @@ export async function startNeovim(project, file, ...options) {
     press: (keys) => run("nvim", "--clean", "--headless", "--server", socket, "--remote-send", keys),
     command: (text) => neovim.press(`<C-\\><C-N>:${text}<CR>`),
     /** Types into the terminal, which works at a prompt too. */
-    answer: (text) => tmux("send-keys", "-l", `${text}\r`),
+    answer: (text) => tmux("send-keys", "-l", "--", `${text}\r`),
     lua(expression) {
       const call = `luaeval('vim.json.encode(${expression.replaceAll("'", "''")})')`;
       return JSON.parse(run("nvim", "--clean", "--headless", "--server", socket, "--remote-expr", call));

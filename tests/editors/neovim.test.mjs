@@ -2,6 +2,7 @@
 
 import assert from "node:assert/strict";
 import { after, before } from "node:test";
+import { recordFix } from "./fix.mjs";
 import { startNeovim } from "./neovim.mjs";
 import { argumentsShown, commandLine, createProject, eventually, lineOf, step } from "./project.mjs";
 
@@ -179,7 +180,7 @@ step("bad input gets a message that names the cause", async () => {
   neovim.command("Dlight open notes.txt");
   await neovim.shows(/dlight: .*notes\.txt/);
   neovim.command("Dlight instruments warp");
-  await neovim.shows(/no instrument warp; there are .*heap/);
+  await neovim.shows(/warp is not among the instruments: .*heap/);
   neovim.command("Dlight record nowhere");
   await neovim.shows(/dlight: .*nowhere/);
   await neovim.shows(heavyHint);
@@ -214,9 +215,31 @@ step("a server that dies is replaced", async () => {
   await neovim.shows(/\/\/ hoard +\d+% 12 *$/m);
 });
 
+step("a process from the list is recorded with a chosen counter, and runs on after a stop", async () => {
+  const app = project.startApp();
+  neovim.command("Dlight instruments clock");
+  await neovim.shows(/next recordings use clock\s*$/);
+  neovim.command("Dlight counters");
+  neovim.answer((await neovim.shows(/(\d+): \[ \] task-clock/))[1]);
+  await neovim.shows(/\[x\] task-clock/);
+  neovim.answer("1");
+  await neovim.shows(/next recordings use task-clock/);
+  // The built-in list would need paging on a machine with many processes.
+  neovim.command("lua vim.ui.select = function(items, _, choose) choose(items[1]) end");
+  neovim.command("Dlight attach");
+  await neovim.shows(/● recording/);
+  neovim.command("Dlight metric cpu");
+  await stopAfterASecondOfWork();
+  neovim.command("Dlight metric task-clock");
+  await neovim.shows(/\[task-clock [\d.]+m?s\]/);
+  await neovim.shows(heavyHint);
+  assert.deepEqual([app.exitCode, app.signalCode], [null, null]);
+  app.kill();
+});
+
 step(":checkhealth and :help work", async () => {
   neovim.command("checkhealth dlight");
-  await neovim.shows(/OK dlight \d[\s\S]*OK .*app\.2\.dlight/);
+  await neovim.shows(/OK dlight \d[\s\S]*OK .*pid-\d+\.1\.dlight/);
   assert.doesNotMatch(neovim.screen(), /ERROR/);
   neovim.command("help dlight-install");
   await neovim.shows(/dlight\.txt line/);
@@ -237,5 +260,44 @@ step(
     await neovim.hides(heavyLens);
     neovim.command("lua require('dlight').setup({ lenses = true })");
     await neovim.shows(heavyLens);
+  },
+);
+
+step(
+  "a baseline from the picker puts the change in hints and lenses, and the picker files experiments",
+  async () => {
+    const pick = async (...labels) => {
+      for (const label of labels) {
+        const [, number] = await neovim.shows(new RegExp(`^(\\d+): ${label}(?![\\s\\S]*\\): \\d)`, "m"));
+        neovim.answer(number);
+      }
+    };
+    const act = (...labels) => {
+      neovim.command("Dlight experiments");
+      return pick(...labels);
+    };
+    const exists = (path) => eventually(() => project.read(path));
+    recordFix(project.root, project.env);
+    neovim = await startNeovim(project, "fixable.c");
+    await neovim.shows(/\/\/ fixable +\d+% [\d.]+m?s$/m);
+    await act("fixable.1", "Set as the baseline");
+    await neovim.shows(/\/\/ fixable +\d+% [\d.]+m?s ▼\d+%/);
+    await neovim.shows(/▼\d+% better \(.*\)\s+\d+ static void fixable/);
+    await neovim.hides(/\/\/ steady.*[▲▼]/);
+
+    await act("fixable.1", "Rename");
+    await neovim.shows(/New name: fixable\.1/);
+    neovim.answer("-slow");
+    await exists(".dlight/fixable.1-slow.dlight");
+    await act("fixable.1-slow", "Save as");
+    await neovim.shows(/Save as: /);
+    neovim.answer("");
+    await exists("fixable.1-slow.dlight");
+    await act("fixable.2", "Merge with others", "fixable.1-slow", "Merge these 2");
+    await exists(".dlight/merged.1.dlight");
+    await act("merged.1", "Delete", "Delete");
+    await eventually(() => assert.throws(() => project.read(".dlight/merged.1.dlight")));
+    neovim.command("Dlight baseline none");
+    await neovim.hides(/[▲▼]/);
   },
 );

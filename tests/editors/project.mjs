@@ -1,7 +1,7 @@
 // A small C project in a temporary folder, for an editor to open.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import fs from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -29,7 +29,8 @@ export function createProject() {
   fs.mkdirSync(root);
   fs.writeFileSync(join(root, "main.c"), source);
   fs.writeFileSync(join(root, "notes.txt"), "Nothing here has a cost.\n");
-  execFileSync("cc", ["-O0", "-g", "main.c", "-o", "app"], { cwd: root });
+  const build = () => execFileSync("cc", ["-O0", "-g", "main.c", "-o", "app"], { cwd: root });
+  build();
 
   const env = { ...process.env, LC_ALL: "C.UTF-8", DLIGHT_TEST_SCRATCH: scratch };
   for (const kind of ["CONFIG", "DATA", "STATE", "CACHE"]) env[`XDG_${kind}_HOME`] = join(scratch, kind);
@@ -49,6 +50,9 @@ export function createProject() {
     scratch,
     root,
     env,
+    build,
+    /** Starts the program outside the editor, already past its question. */
+    startApp: () => spawn("sh", ["-c", "exec ./app <notes.txt"], { cwd: root, env, stdio: "ignore" }),
     servers: () => processes().filter(({ command }) => command[1] === "lsp"),
     read: (path) => fs.readFileSync(join(root, path), "utf8"),
     /** A line's percentage of the newest experiment's CPU time, as the command line reports it. */

@@ -4,6 +4,7 @@ import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
 import { after, before } from "node:test";
+import { recordFix } from "./fix.mjs";
 import { argumentsShown, commandLine, createProject, eventually, lineOf, step } from "./project.mjs";
 import { startVsCode } from "./vscode.mjs";
 
@@ -107,7 +108,7 @@ step("a recording can be paused and resumed", async () => {
 step("after Stop, the output and the summary stay, whatever was typed ahead", async () => {
   await page.locator(".terminal-wrapper.active").click();
   await page.keyboard.type("unread\n");
-  await vscode.command("dlight: Take Snapshot");
+  await titleButton("Take Snapshot").click();
   await stopAfterASecondOfWork(titleButton("Stop Recording"));
   await vscode.shows(TERMINAL, /hello, Ada[\s\S]*main\.c:10/);
   await vscode.shows(METRIC, /cpu [\d.]+s/);
@@ -226,3 +227,63 @@ step("a server that dies is replaced", async () => {
   await vscode.row(/^\s*allocs/).click();
   await vscode.codeShows(/\/\/ hoard *\d+% 12$/m);
 });
+
+step("a process from the picker is recorded with a chosen counter, and runs on after Stop", async () => {
+  project.build();
+  const app = project.startApp();
+  await vscode.command("dlight: Choose Instruments");
+  await vscode.row(/^heap/).click();
+  await vscode.row(/^counters/).click();
+  await page.keyboard.press("Enter");
+  await vscode.row(/^task-clock/).click();
+  await page.keyboard.press("Enter");
+  await vscode.command("dlight: Attach to Process");
+  await vscode.row(new RegExp(`^app\\s*${app.pid}`)).click();
+  await vscode.shows(BUTTON, /Stop/);
+  await stopAfterASecondOfWork(page.locator(BUTTON));
+  await page.locator(METRIC).click();
+  await vscode.row("task-clock").click();
+  await vscode.shows(METRIC, /task-clock [\d.]+m?s/);
+  await vscode.codeShows(heavyHint);
+  assert.deepEqual([app.exitCode, app.signalCode], [null, null]);
+  app.kill();
+});
+
+step(
+  "the Experiments view sets a baseline, whose change shows in hints and lenses, and files experiments",
+  async () => {
+    const row = (name) => page.locator(".sidebar .customview-tree .monaco-list-row", { hasText: name });
+    const act = async (name, action) => {
+      await row(name).click({ button: "right" });
+      await page.getByRole("menuitem", { name: action }).hover();
+      await page.keyboard.press("Enter");
+    };
+    recordFix(project.root, project.env);
+    await page.locator(".explorer-folders-view .monaco-list-row", { hasText: "fixable.c" }).click();
+    await vscode.command("Focus on Experiments View");
+    await act("fixable.1", "Set as Baseline");
+    await vscode.codeShows(/\/\/ fixable *\d+% [\d.]+m?s ▼\d+%/);
+    await vscode.shows(LENS, /▼\d+% better \([\d.]+m?s → [\d.]+m?s\)/);
+    await vscode.codeHides(/\/\/ steady.*[▲▼]/);
+
+    await act("fixable.1", "Rename");
+    await vscode.type("slow");
+    await page.keyboard.press("Enter");
+    await row(/slow.*baseline/).waitFor();
+    await act("slow", "Save Experiment As");
+    await eventually(async () =>
+      assert.match(await page.locator(".quick-input-box input").inputValue(), /slow/),
+    );
+    await page.keyboard.press("Enter");
+    await eventually(() => project.read("slow.dlight"));
+    await act("slow", "Merge");
+    await vscode.row("fixable.2").click();
+    await page.keyboard.press("Enter");
+    await row(/merged\.1.*on show/).waitFor();
+    await act("merged.1", "Delete");
+    await page.locator(".monaco-dialog-box .monaco-button", { hasText: "Delete" }).click();
+    await row("merged.1").waitFor({ state: "detached" });
+    await row("slow").click();
+    await row(/slow.*on show/).waitFor();
+  },
+);

@@ -2,7 +2,9 @@
 
 local choice = require("dlight.choice")
 local dlight = require("dlight")
+local instruments = require("dlight.instruments")
 local navigation = require("dlight.navigation")
+local navigator = require("dlight.navigator")
 local recording = require("dlight.recording")
 local servers = require("dlight.server")
 
@@ -96,8 +98,16 @@ local subcommands = {
     end,
   },
   target = { run = recording.choose_target, records = true },
+  attach = { run = recording.attach, records = true },
+  counters = {
+    run = instruments.choose_counters,
+    records = true,
+    complete = function(server)
+      return server:request_now("dlight/counters") or {}
+    end,
+  },
   instruments = {
-    run = recording.choose_instruments,
+    run = instruments.choose,
     records = true,
     complete = function(server)
       return choice.names(server:request_now("dlight/instruments"))
@@ -108,6 +118,8 @@ local subcommands = {
   resume = forwarded("resume"),
   snapshot = forwarded("snapshot"),
   toggle = forwarded("toggle"),
+  view = { run = require("dlight.page").open },
+  clear = forwarded("clearScope"),
   hot = { run = navigation.list_hot_lines },
   next = step(1),
   previous = step(-1),
@@ -123,6 +135,13 @@ local subcommands = {
     run = open_experiment,
     complete = function(_, lead)
       return complete_file(lead)
+    end,
+  },
+  experiments = { run = navigator.choose },
+  baseline = {
+    run = navigator.set_baseline,
+    complete = function(_, lead)
+      return vim.list_extend({ "previous", "none" }, complete_file(lead))
     end,
   },
   restart = {

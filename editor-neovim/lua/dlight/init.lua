@@ -15,11 +15,15 @@ M.options =
 local plug_maps = {
   "record",
   "target",
+  "attach",
   "instruments",
+  "counters",
   "stop",
   "pause",
   "resume",
   "snapshot",
+  "view",
+  "clear",
   "hot",
   "next",
   "previous",
@@ -27,6 +31,8 @@ local plug_maps = {
   "hover",
   "metric",
   "toggle",
+  "experiments",
+  "baseline",
 }
 
 ---Sets options. Calling it is needed only where `plugin/` is not sourced, and may be repeated.
@@ -71,7 +77,7 @@ function M.setup(options)
   end
 end
 
----For a status line: `● recording 0:12` while recording, else the metric on show and its total, else nothing.
+---For a status line: `● recording 0:12` while recording, else the metric, its total and any selection.
 ---@return string
 function M.statusline()
   local server = package.loaded["dlight.server"] and require("dlight.server").find(0)
@@ -85,7 +91,12 @@ function M.statusline()
   end
   for _, metric in ipairs(status.showing and status.metrics or {}) do
     if metric.name == status.metric then
-      return metric.name .. " " .. metric.total
+      local change = status.baseline and status.baseline.compared and " " .. status.baseline.summary
+      return metric.name
+        .. " "
+        .. metric.total
+        .. (change or "")
+        .. (status.scope and " · " .. status.scope or "")
     end
   end
   return ""

@@ -9,6 +9,8 @@
 ---@field metric? string
 ---@field metrics dlight.Metric[]
 ---@field showing boolean
+---@field baseline? { summary: string, compared: boolean }
+---@field scope? string
 
 ---@class dlight.Metric
 ---@field name string
@@ -41,6 +43,10 @@
 ---@field name string
 ---@field description string
 ---@field default boolean
+
+---@class dlight.Process
+---@field pid integer
+---@field commandLine string
 
 ---@class dlight.RunInTerminal
 ---@field command string[]

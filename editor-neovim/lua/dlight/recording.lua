@@ -1,4 +1,4 @@
--- Starting a recording: asks what to run, and with which instruments.
+-- Starting a recording: asks what to run, or what to attach to.
 
 local report = require("dlight.server").report
 
@@ -7,7 +7,7 @@ local M = {}
 ---@param server dlight.Server
 ---@param argument table That of the server's `dlight.record`
 local function record(server, argument)
-  argument.instruments = server.instruments
+  argument.instruments, argument.counters = server.instruments, server.counters
   server:execute("record", argument, function(answer)
     if answer.needsTarget then
       M.choose_target(server)
@@ -69,61 +69,21 @@ function M.choose_target(server)
 end
 
 ---@param server dlight.Server
----@param known dlight.Instrument[]
----@param names string[] None leaves the choice to each target
-local function set_instruments(server, known, names)
-  local known_names = require("dlight.choice").names(known)
-  for _, name in ipairs(names) do
-    if not vim.list_contains(known_names, name) then
-      report(("there is no instrument %s; there are %s"):format(name, table.concat(known_names, ", ")))
-      return
-    end
+---@param words string[] A pid; without one, asks
+function M.attach(server, words)
+  if words[1] then
+    record(server, { pid = tonumber(words[1]) or words[1] })
+    return
   end
-  server.instruments = #names > 0 and names or nil
-  vim.notify(
-    "dlight: the next recordings use "
-      .. (#names > 0 and table.concat(names, ", ") or "each target's instruments")
-  )
-end
-
----`vim.ui.select` takes one choice, so it asks again after each instrument that is switched on or off.
----@param server dlight.Server
----@param known dlight.Instrument[]
----@param is_on table<string, boolean>
-local function ask_for_instruments(server, known, is_on)
-  local choices, names = { { label = "Done" } }, {}
-  for _, instrument in ipairs(known) do
-    local name = instrument.name
-    local label = ("[%s] %-8s %s"):format(is_on[name] and "x" or " ", name, instrument.description)
-    table.insert(choices, { label = label, name = name })
-    names[#names + 1] = is_on[name] and name or nil
-  end
-  require("dlight.choice").ask("Instruments for the next recordings", choices, function(choice)
-    if choice.name then
-      is_on[choice.name] = not is_on[choice.name]
-      ask_for_instruments(server, known, is_on)
-    else
-      set_instruments(server, known, names)
-    end
-  end)
-end
-
----@param server dlight.Server
----@param names string[] Without any, asks
-function M.choose_instruments(server, names)
-  ---@param known dlight.Instrument[]
-  server:request("dlight/instruments", nil, function(known)
-    if #names > 0 then
-      set_instruments(server, known, vim.split(table.concat(names, ","), ",+", { trimempty = true }))
-      return
-    end
-    local is_on = {}
-    for _, instrument in ipairs(known) do
-      local chosen = server.instruments
-      is_on[instrument.name] = chosen and vim.list_contains(chosen, instrument.name)
-        or not chosen and instrument.default
-    end
-    ask_for_instruments(server, known, is_on)
+  ---@param processes dlight.Process[]
+  server:request("dlight/processes", nil, function(processes)
+    local choices = vim.tbl_map(function(process)
+      local label = ("%7d  %s"):format(process.pid, process.commandLine)
+      return { label = vim.fn.strcharpart(label, 0, vim.o.columns - 8), pid = process.pid }
+    end, processes)
+    require("dlight.choice").ask("Attach to", choices, function(choice)
+      record(server, { pid = choice.pid })
+    end)
   end)
 end
 

@@ -9,6 +9,7 @@ local M = {}
 ---@field client vim.lsp.Client
 ---@field status? dlight.Status
 ---@field instruments? string[] The user's choice for the next recordings
+---@field counters? string[] Likewise
 ---@field waiting? fun()[] Requests made before the server was ready
 local Server = {}
 Server.__index = Server
