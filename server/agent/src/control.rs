@@ -50,5 +50,5 @@ fn numbers() -> [i32; 2] {
 extern "C" fn handle(signal: i32) {
     let action = if signal == numbers()[0] { Control::TOGGLE } else { Control::SNAPSHOT };
     recorder::send(recorder::process(), Control { time: glibc::now(), action });
-    recorder::ring().flush();
+    recorder::ring().wake_reader();
 }

@@ -11,7 +11,7 @@ use crate::arch::Call;
 use crate::elf::Object;
 use crate::environment::{bytes, list};
 use crate::hooks::Batch;
-use crate::{glibc, masks, process, recorder, signals, threads};
+use crate::{glibc, masks, memory, process, recorder, signals, threads};
 
 pub fn hook(batch: &mut Batch, libc: &Object) {
     batch.add(libc, "execve", by_path, 0);
@@ -28,7 +28,7 @@ pub fn replace(call: &Call, directory: usize, path: usize, position: usize) -> u
         signals::around_exec(|| masks::around_exec(|| unsafe { call.proceed_with(arguments) }))
     };
     let environment = call.arguments[position];
-    if recorder::ring().is_closed() || path == 0 {
+    if recorder::ring().is_closed() || !memory::is_readable(path as u64 & !7) {
         return run(environment);
     }
     let itself = sys::descriptor_path(directory as i32);

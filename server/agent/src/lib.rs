@@ -53,10 +53,10 @@ unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *m
     process::hook(&mut batch, libc);
     exec::hook(&mut batch, libc);
     syscall::hook(&mut batch, libc);
-    modules::hook(&mut batch);
     if batch.has_failed() {
         return recorder::refuse(b"libc's signal, thread or exec functions cannot be hooked");
     }
+    modules::hook(&mut batch);
     if sources & Settings::IO != 0 {
         io::hook(&mut batch, libc);
         descriptors::hook(&mut batch, libc);

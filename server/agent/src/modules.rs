@@ -54,7 +54,6 @@ pub fn hook(batch: &mut Batch) {
         PROGRAM.set(path);
     }
     let function = elf::objects().find_map(|object| object.function(b"_dl_debug_state"));
-    // A debugger may have its own breakpoint there; libraries loaded later are then found at no cost to it.
     if let Some(function) = function.filter(|function| function.address == elf::rendezvous().hook) {
         batch.add_function(function, "_dl_debug_state", changing, 0);
     }

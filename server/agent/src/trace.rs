@@ -12,8 +12,7 @@ use crate::{glibc, recorder};
 
 #[inline]
 pub fn is_on() -> bool {
-    let settings = &recorder::ring().settings;
-    settings.paused.load(Relaxed) | settings.closed.load(Relaxed) == 0
+    recorder::ring().settings.paused.load(Relaxed) == 0 && !recorder::ring().is_closed()
 }
 
 /// A thread without state borrows its process's key.

@@ -14,7 +14,7 @@ use crate::system::launch;
 use crate::system::shared::SharedRing;
 use crate::system::signals::{self, Arrived};
 use crate::target::Target;
-use crate::{Draft, Error, Observer, Plan, Subject};
+use crate::{Draft, Error, Follow, Observer, Plan, Subject};
 
 pub struct Recording<'a> {
     pub plan: &'a Plan,
@@ -91,6 +91,8 @@ impl Recording<'_> {
             if let Some(start) = opens.take_if(|start| target.now() >= *start) {
                 target.obey(Order::Resume, start);
             }
+            ending.is_over |=
+                matches!(plan.follow, Follow::None) && ending.exit.is_some() && !ending.was_stopped();
             let is_time_up = target.now() >= closes;
             if is_time_up {
                 target.ingest.schedule.switch(false, closes);

@@ -10,7 +10,7 @@ use crate::system::events::Scope;
 use crate::system::proc::{self, Task};
 use crate::system::shared::SharedRing;
 use crate::system::{launch, perf};
-use crate::target::{Target, describe, takeover};
+use crate::target::{Target, takeover};
 use crate::{Engine, Error, Plan, Subject};
 
 /// What can be checked before anything is written or started.
@@ -34,7 +34,9 @@ impl Prepared {
                 permission.map_err(|cause| Privilege::OwnProcesses.missing("the kernel engine", &cause))?;
                 Some("the kernel engine was asked for")
             }
-            (_, _, Some(Err(obstacle))) if obstacle.leaves_outside_open() => Some(describe(*obstacle)),
+            (_, _, Some(Err(obstacle))) if obstacle.leaves_outside_open() => {
+                Some(takeover::describe(*obstacle))
+            }
             _ => None,
         };
         if let Some(because) = because {

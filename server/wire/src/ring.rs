@@ -17,6 +17,7 @@ pub const MESSAGE_LIMIT: usize = 1 << 11;
 const WAKE_EVERY: u64 = WORDS / 8;
 /// A writer gives up on a reader that has not moved for this many seconds.
 const PATIENCE: u32 = 5;
+const OWNER_DIED: u32 = 1 << 30;
 const UNFINISHED: u8 = u8::MAX;
 
 /// All zeros is an empty ring. The target can write anything here, so the reader trusts none of it.
@@ -44,8 +45,8 @@ pub struct Settings {
     pub signals: [AtomicU32; 2],
     /// Nonzero if the kernel engine can take a program that the agent cannot.
     pub has_kernel_engine: AtomicU32,
-    /// Nonzero once the recording has ended.
-    pub closed: AtomicU32,
+    /// A robust futex that the recorder holds: `FUTEX_OWNER_DIED` once it has finished, or died.
+    pub owner: AtomicU32,
 }
 
 impl Settings {
@@ -86,8 +87,9 @@ impl Ring {
         self.reader.0.last_key.fetch_add(1, Relaxed).wrapping_add(1)
     }
 
+    #[inline]
     pub fn is_closed(&self) -> bool {
-        self.settings.closed.load(Relaxed) != 0
+        self.settings.owner.load(Relaxed) == OWNER_DIED
     }
 
     /// Sends a message and `count` words after it. False if it was dropped, which is counted.
@@ -265,7 +267,7 @@ impl<'a> Reader<'a> {
 
     /// Ends the recording for every writer.
     pub fn close(&self) {
-        self.ring.settings.closed.store(1, SeqCst);
+        self.ring.settings.owner.store(OWNER_DIED, SeqCst);
         futex_wake(&self.ring.reader.0.full);
     }
 

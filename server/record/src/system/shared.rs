@@ -7,10 +7,12 @@ use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 use dlight_wire::launch::RING;
 use dlight_wire::ring::Ring;
+use dlight_wire::sys;
 use nix::fcntl::{FcntlArg, SealFlag, fcntl};
 use nix::sys::memfd::{MFdFlags, memfd_create};
 
@@ -48,7 +50,8 @@ impl SharedRing {
         let entry = [RING, format!("{token:016x}").as_bytes(), path.as_os_str().as_bytes()].concat();
         let shared = Self { ring: ring.cast(), _file: file, entry };
         shared.get().settings.token.store(token, Relaxed);
-        shared.get().settings.pid_namespace.store(dlight_wire::sys::pid_namespace(), Relaxed);
+        shared.get().settings.pid_namespace.store(sys::pid_namespace(), Relaxed);
+        hold(&shared.get().settings.owner);
         super::signals::wake_through(shared.ring);
         Ok(shared)
     }
@@ -57,6 +60,18 @@ impl SharedRing {
         // SAFETY: the mapping lives as long as `self`, its file cannot shrink, and a ring is all atomics.
         unsafe { &*self.ring }
     }
+}
+
+/// Has the kernel mark the word if this thread dies, so that the target never waits for a dead recorder.
+/// Unlike a robust mutex, the list stays out of the target's reach.
+fn hold(word: &AtomicU32) {
+    // The list's head (its first entry, the word's distance from an entry, nothing pending), then its one entry.
+    let list = Box::leak(Box::new([0usize; 4]));
+    let (head, entry) = (sys::input(&list[0]), sys::input(&list[3]));
+    *list = [entry, sys::input(word).wrapping_sub(entry), 0, head];
+    word.store(sys::ask(libc::SYS_gettid), Relaxed);
+    // SAFETY: the list lives for good, and this thread uses no robust mutex of glibc's, whose list it replaces.
+    let _ = unsafe { sys::call(libc::SYS_set_robust_list, [sys::input(list), 3 * size_of::<usize>()]) };
 }
 
 impl Drop for SharedRing {

@@ -17,6 +17,8 @@ pub enum Stop {
     },
     /// It has started another program.
     Exec,
+    /// It is about to get this signal.
+    Signal(i32),
     Other,
 }
 
@@ -34,7 +36,11 @@ pub fn examine(tid: u32, status: i32) -> Stop {
     const PTRACE_GET_SYSCALL_INFO: usize = 0x420e;
     const NATIVE: u64 = 0xc000_003e;
     if WSTOPSIG(status) != SIGTRAP | 0x80 {
-        return if status >> 16 == PTRACE_EVENT_EXEC { Stop::Exec } else { Stop::Other };
+        return match status >> 16 {
+            0 => Stop::Signal(WSTOPSIG(status)),
+            PTRACE_EVENT_EXEC => Stop::Exec,
+            _ => Stop::Other,
+        };
     }
     // Its kind and architecture, two registers, and then the call's number or result.
     let mut info = [0u64; 4];
@@ -57,17 +63,26 @@ pub fn examine(tid: u32, status: i32) -> Stop {
     }
 }
 
-/// Lets the thread go on as it would have untraced, and with `for_good` lets go of it.
-pub fn resume(tid: u32, status: i32, for_good: bool) {
-    let (signal, event) = (WSTOPSIG(status), status >> 16);
-    let passed = if event == 0 && signal != SIGTRAP | 0x80 { signal } else { 0 };
-    let is_group_stop = event == PTRACE_EVENT_STOP && [SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU].contains(&signal);
-    let request = match () {
-        () if for_good => PTRACE_DETACH,
-        () if is_group_stop => PTRACE_LISTEN,
-        () => PTRACE_SYSCALL,
+/// Until when a thread runs on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Until {
+    NextCall,
+    NextSignal,
+    /// It is traced no more.
+    End,
+}
+
+/// Lets the thread go on as it would have untraced, with `signal` unless that is 0.
+pub fn resume(tid: u32, status: i32, signal: i32, until: Until) {
+    let is_group_stop =
+        status >> 16 == PTRACE_EVENT_STOP && [SIGSTOP, SIGTSTP, SIGTTIN, SIGTTOU].contains(&WSTOPSIG(status));
+    let request = match until {
+        Until::End => PTRACE_DETACH,
+        _ if is_group_stop => PTRACE_LISTEN,
+        Until::NextCall => PTRACE_SYSCALL,
+        Until::NextSignal => PTRACE_CONT,
     };
-    let _ = order(request, tid, passed);
+    let _ = order(request, tid, signal);
 }
 
 /// The name of another process's socket.

@@ -11,6 +11,7 @@ use dlight_wire::ring::Key;
 use foldhash::HashMap;
 
 use super::samples::CLOCK_LIMIT;
+use super::takeover::{describe, refusal};
 use super::{MS, Target};
 use crate::program::Program;
 use crate::{Follow, system};
@@ -85,6 +86,10 @@ impl Accounts {
 
     pub fn image_of(&self, pid: u32) -> Option<Key> {
         self.open.get(&AccountId::Pid(pid))?.image
+    }
+
+    pub fn is_leaving(&self, id: AccountId) -> bool {
+        self.open.get(&id).is_some_and(|account| account.next.is_some())
     }
 
     pub fn charged_to(&self, pid: u32) -> u64 {
@@ -166,7 +171,11 @@ impl Target<'_> {
         let obstacle = bytemuck::checked::try_cast(exec.obstacle).ok();
         let next = Next::new(self.time(exec.time), exec.cpu, path, obstacle);
         let process = self.images.get(&key).and_then(|image| image.id);
-        (exec.pid as i32 > 0).then_some(())?;
+        if exec.pid as i32 <= 0 {
+            return next.reason.map(|reason| {
+                self.ingest.warn(format!("{} is under <unsampled>, because {reason}", next.name))
+            });
+        }
         self.accounts
             .open
             .entry(AccountId::Pid(exec.pid))
@@ -176,7 +185,7 @@ impl Target<'_> {
             && !matches!(self.follow, Follow::None if exec.pid != self.accounts.launched)
             && let Err(cause) = self.take_over(exec.pid, exec.tid as u32)
         {
-            self.ingest.warn(super::takeover::refusal(&cause).to_string());
+            self.ingest.warn(refusal(&cause).to_string());
         }
         Some(())
     }
@@ -390,21 +399,6 @@ impl Next {
             name: name.to_owned(),
             reason: obstacle.map(|obstacle| describe(obstacle).to_owned()),
         }
-    }
-}
-
-/// Completes "because".
-pub fn describe(obstacle: Obstacle) -> &'static str {
-    match obstacle {
-        Obstacle::Static => "it is statically linked",
-        Obstacle::Go => "it is a Go program",
-        Obstacle::Missing | Obstacle::Unreadable => "its file cannot be read",
-        Obstacle::NotElf => "it is neither an ELF program nor a script",
-        Obstacle::OtherMachine => "it is not an x86-64 program",
-        Obstacle::OtherLibc => "it does not use glibc",
-        Obstacle::Privileged => "it runs with other privileges (setuid, setgid or capabilities)",
-        Obstacle::RecorderOutOfReach => "it runs as another user or in a sandbox",
-        Obstacle::OtherRecorder => "another dlight is recording it",
     }
 }
 

@@ -11,6 +11,7 @@ mod syscalls;
 pub mod takeover;
 mod threads;
 mod timers;
+mod traced;
 mod waits;
 
 use std::path::Path;
@@ -24,7 +25,6 @@ use dlight_wire::ring::{Key, Next, Reader, Ring};
 use foldhash::{HashMap, HashSet};
 
 use self::accounts::Accounts;
-pub use self::accounts::describe;
 use self::images::Image;
 use self::threads::Thread;
 use crate::plan::Needs;

@@ -41,6 +41,20 @@ impl Target<'_> {
         Some(())
     }
 
+    pub(super) fn has_signals(&self) -> bool {
+        self.ring.settings.signals.iter().any(|signal| signal.load(Relaxed) != 0)
+    }
+
+    /// Whether this is one of the signals that steer the recording, which has then been obeyed.
+    pub(super) fn steer(&mut self, pid: Option<u32>, signal: i32) -> bool {
+        let position =
+            self.ring.settings.signals.iter().position(|steering| steering.load(Relaxed) as i32 == signal);
+        if let Some(position) = position.filter(|_| pid == Some(self.accounts.launched)) {
+            self.obey([self.toggle(), Order::Snapshot][position], self.now());
+        }
+        position.is_some()
+    }
+
     fn switch(&mut self, on: bool, time: Time) {
         if self.ingest.schedule.switch(on, time) {
             self.ingest.mark(time, if on { Marked::Resume } else { Marked::Pause });

@@ -132,8 +132,9 @@ impl Target<'_> {
         time: Time,
     ) -> Option<()> {
         (!self.outside.threads.contains_key(&tid)).then_some(())?;
-        let parent = self.threads.get(self.outside.threads.get(&parent_tid)?)?;
-        let (name, parent) = (parent.name.clone(), parent.image);
+        let parent = *self.outside.images.get(&parent_pid)?;
+        let creator = self.outside.threads.get(&parent_tid).and_then(|key| self.threads.get(key));
+        let name = creator.map_or(&self.images.get(&parent)?.name, |creator| &creator.name).clone();
         if pid == parent_pid {
             return self.begin_thread(self.ring.new_key(), parent, (tid, &name), time, 0);
         }
@@ -143,6 +144,9 @@ impl Target<'_> {
     }
 
     pub(super) fn outside_ended(&mut self, tid: u32, time: Time) -> Option<()> {
+        if self.outside.passed_over.remove(&tid) {
+            return self.end_outside(tid, *self.outside.images.get(&tid)?, time);
+        }
         let key = self.outside.threads.remove(&tid)?;
         let (id, image) = self.threads.get(&key).map(|thread| (thread.id, thread.image))?;
         self.outside.ended.insert(tid, (id, time));

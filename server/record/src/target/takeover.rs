@@ -3,6 +3,7 @@
 use std::io;
 
 use dlight_ingest::Stream;
+use dlight_wire::launch::Obstacle;
 use dlight_wire::ring::Settings;
 use foldhash::HashSet;
 
@@ -25,11 +26,11 @@ impl Target<'_> {
     /// Prepares for a program that this thread is about to run without the agent.
     pub fn take_over(&mut self, pid: u32, tid: u32) -> io::Result<()> {
         self.outside.taken.insert(pid, None);
-        if self.ingest.wants(Stream::IoCalls) {
+        if self.ingest.wants(Stream::IoCalls) || self.has_signals() && pid == self.accounts.launched {
             match trace::seize(tid) {
                 Ok(()) => self.traced.extend([tid]),
                 Err(cause) => self.ingest.warn(format!(
-                    "the I/O of static and Go programs needs ptrace, and the system says: {}",
+                    "a program without the agent needs ptrace for its I/O and for steering signals, and the system says: {}",
                     cause.kind()
                 )),
             }
@@ -141,4 +142,19 @@ pub fn refusal(cause: &io::Error) -> Error {
         }
         _ => format!("cannot open the perf events: {cause}"),
     })
+}
+
+/// Completes "because".
+pub fn describe(obstacle: Obstacle) -> &'static str {
+    match obstacle {
+        Obstacle::Static => "it is statically linked",
+        Obstacle::Go => "it is a Go program",
+        Obstacle::Missing | Obstacle::Unreadable => "its file cannot be read",
+        Obstacle::NotElf => "it is neither an ELF program nor a script",
+        Obstacle::OtherMachine => "it is not an x86-64 program",
+        Obstacle::OtherLibc => "it does not use glibc",
+        Obstacle::Privileged => "it runs with other privileges (setuid, setgid or capabilities)",
+        Obstacle::RecorderOutOfReach => "it runs as another user or in a sandbox",
+        Obstacle::OtherRecorder => "another dlight is recording it",
+    }
 }

@@ -152,6 +152,8 @@ impl Target<'_> {
             (self.now(), (4000 / self.threads.len() as u64).max(4), self.piece_length());
         let thread = self.threads.get_mut(&key)?;
         let (watch, image) = (thread.watch.as_mut()?, self.images.get_mut(&thread.image)?);
+        // What it is running now is not what is mapped here.
+        image.account.filter(|&account| !self.accounts.is_leaving(account))?;
         let schedstat = watch.task.schedstat()?;
         let earlier = watch.schedstat.replace(schedstat);
         if let Some((.., since)) = watch.seen.filter(|_| earlier == Some(schedstat)) {
