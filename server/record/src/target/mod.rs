@@ -162,8 +162,11 @@ impl<'a> Target<'a> {
 
     /// Does what is due from outside the target, and says when more will be.
     pub fn attend(&mut self) -> Time {
-        let retry =
-            if self.stuck.is_some_and(|(_, since)| self.latest < since + 100 * MS) { MS } else { 20 * MS };
+        let retry = if self.stuck.is_some_and(|(_, since)| self.latest < since + 100 * MS) {
+            MS
+        } else {
+            (self.latest / 50).clamp(10 * MS, 40 * MS)
+        };
         self.open_timers().min(self.poll()).min(self.latest + retry)
     }
 

@@ -82,6 +82,7 @@ impl Target<'_> {
         image.threads.insert(key);
         self.threads.insert(key, Box::new(state));
         self.first_thread.get_or_insert(id);
+        self.polling.expect_news(self.latest);
         if image.has_agent {
             self.timers.enlist(key, start);
         }

@@ -32,6 +32,8 @@ pub struct Watch {
     schedstat: Option<Schedstat>,
     /// Where it was blocked then, and since when it has not moved.
     seen: Option<(State, Option<StackId>, Time)>,
+    /// When it was last seen blocked, or started.
+    running_since: Time,
     due: Time,
     /// Whether its time waiting for a CPU counts from its start, and not from a program before.
     is_new: bool,
@@ -43,10 +45,21 @@ pub struct Watch {
     name_due: Time,
 }
 
+/// The usual time between rounds grows to this.
+const SLOWEST: Time = 10 * MS;
 /// Each nanosecond spent looking is paid for by this many of the run.
 const PRICE: u64 = 150;
 /// How much of the run's budget may be spent in advance, or saved up.
 const CREDIT: Time = 40 * MS * PRICE;
+
+impl Polling {
+    /// A new thread is looked at soon, however long the others can wait.
+    pub fn expect_news(&mut self, now: Time) {
+        if self.paid_until < now + CREDIT {
+            self.due = self.due.min(self.last + 2 * MS);
+        }
+    }
+}
 
 impl Watch {
     pub fn new(pid: u32, thread: &message::Thread, start: Time, is_new: bool) -> Self {
@@ -58,6 +71,7 @@ impl Watch {
             totals,
             schedstat: None,
             seen: None,
+            running_since: start,
             due: start,
             is_new,
             waited_before: 0,
@@ -95,9 +109,16 @@ impl Target<'_> {
 
         let Polling { due, paid_until, .. } = &mut self.polling;
         *paid_until = self.latest.max(*paid_until) + (cpu() - before) * PRICE;
-        let usual = (self.latest / 500).clamp(2 * MS, 10 * MS);
+        let usual = (self.latest / 500).clamp(2 * MS, SLOWEST);
         let automatic = usual.max(paid_until.saturating_sub(self.latest + CREDIT).min(1000 * MS));
         let interval = (1000 * MS).checked_div(rate.into()).unwrap_or(automatic);
+        let soonest = self
+            .threads
+            .values()
+            .filter_map(|thread| Some(thread.watch.as_ref()?.due))
+            .min()
+            .filter(|_| rate == 0);
+        let interval = interval.max(soonest.unwrap_or(0).saturating_sub(self.latest));
         *due = self.latest + fastrand::u64(interval / 2..=interval + interval / 2);
         *due
     }
@@ -166,6 +187,7 @@ impl Target<'_> {
         }
         // Rounds that were skipped go to the long wait, where they are a small error, and not to what follows it.
         watch.stay_until(now.saturating_sub(self.polling.interval + MS).min(watch.due));
+        let was_blocked = watch.seen.is_some();
         watch.seen = match watch.task.blocked() {
             Ok(None) => None,
             Ok(Some(_)) if self.traced.contains(&thread.tid) && watch.task.state() == Some('t') => {
@@ -188,13 +210,25 @@ impl Target<'_> {
                 None
             }
         };
-        watch.stay_until(now);
-        watch.totals = Totals {
+        let totals = Totals {
             time: now,
             ran: schedstat.ran,
             waited: schedstat.waited.saturating_sub(watch.waited_before),
         };
+        if !was_blocked && watch.due > watch.totals.time + SLOWEST {
+            // After skipped rounds, the wait that is found stands for no more than the scheduler leaves.
+            let busy = (totals.ran + totals.waited).saturating_sub(watch.totals.ran + watch.totals.waited);
+            watch.totals.time = (watch.totals.time + busy).min(now - SLOWEST);
+        }
+        watch.stay_until(now);
+        watch.totals = totals;
         watch.due = now;
+        if watch.seen.is_none() && !was_blocked {
+            // One that keeps running is placed by its CPU samples.
+            watch.due += ((now - watch.running_since.min(now)) / 100).min(40 * MS);
+        } else {
+            watch.running_since = now;
+        }
         // A thread that takes no samples does not report its own name.
         (watch.seen.is_some() && now >= watch.name_due).then_some(())?;
         watch.name_due = now + now.saturating_sub(watch.start);
