@@ -57,6 +57,12 @@ impl Reader {
         experiment.runs.into_iter().next().map(|state| state.run).ok_or(ReadError::Truncated(path.to_owned()))
     }
 
+    /// Stands for a file in another format, all of which has been read by other means.
+    pub fn finished(path: &Path) -> Result<Self, ReadError> {
+        let file = File::open(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
+        Ok(Self { file, path: path.to_owned(), position: 0, tail: Tail::Clean, is_enough: |_| true })
+    }
+
     fn open_until(path: &Path, is_enough: fn(&Experiment) -> bool) -> Result<(Self, Experiment), ReadError> {
         let failed = |cause| ReadError::Io { path: path.to_owned(), cause };
         // Opening a named pipe would wait for its other end.

@@ -109,6 +109,11 @@ impl Ingest {
         id
     }
 
+    /// Whether the module's file was found, and is the one that was mapped.
+    pub fn is_open(&self, module: ModuleId) -> bool {
+        self.binaries.open.contains_key(&module)
+    }
+
     /// Where the whole module lies, and its bias, from one mapping of its code at this offset in the file.
     pub fn place_module(&self, module: ModuleId, mapped: Range<u64>, offset: u64) -> (Range<u64>, u64) {
         let placed = self.binaries.open.get(&module).and_then(|open| {

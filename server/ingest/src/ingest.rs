@@ -1,6 +1,6 @@
 //! One experiment being written: its runs, its dlets, and the way from an event to the file.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use dlight_dlet::{Dlet, Evaluator, Source};
 use dlight_experiment::{
@@ -17,7 +17,8 @@ use crate::resolver::Resolver;
 
 pub struct Ingest {
     pub builder: Builder,
-    pub writer: Writer,
+    /// `None` while the records are kept in memory.
+    writer: Option<Writer>,
     pub run: RunId,
     pub schedule: Schedule,
     pub(crate) binaries: Binaries,
@@ -75,6 +76,11 @@ const WARNING_LIMIT: usize = 20;
 
 impl Ingest {
     pub fn new(writer: Writer, dlets: &[Dlet], sources: Sources) -> Self {
+        Self { writer: Some(writer), ..Self::in_memory(dlets, sources) }
+    }
+
+    /// Writes no file, and ends with [`into_records`](Self::into_records).
+    pub fn in_memory(dlets: &[Dlet], sources: Sources) -> Self {
         let mut builder = Builder::default();
         let mut outlets: Vec<Vec<Outlet>> = (0..Stream::Counted(0).index()).map(|_| vec![]).collect();
         for dlet in dlets {
@@ -89,7 +95,7 @@ impl Ingest {
         }
         Self {
             builder,
-            writer,
+            writer: None,
             run: RunId(0),
             schedule: Schedule::default(),
             binaries: Binaries::default(),
@@ -165,8 +171,25 @@ impl Ingest {
         self.write()
     }
 
+    /// Ends the run, and gives all that has not been written.
+    pub fn into_records(mut self, end: RunEnd) -> Vec<Record> {
+        self.resolver.collect(&mut self.builder, true);
+        self.resolver.close_binaries();
+        self.builder.note(Record::RunEnd(self.run, end));
+        self.builder.take()
+    }
+
+    /// The file's; empty if there is none.
+    pub fn path(&self) -> &Path {
+        self.writer.as_ref().map_or(Path::new(""), Writer::path)
+    }
+
+    pub fn rename(&mut self, path: &Path) -> Result<(), WriteError> {
+        self.writer.as_mut().map_or(Ok(()), |writer| writer.rename(path))
+    }
+
     fn write(&mut self) -> Result<(), WriteError> {
-        self.writer.write(&self.builder.take())
+        self.writer.as_mut().map_or(Ok(()), |writer| writer.write(&self.builder.take()))
     }
 }
 

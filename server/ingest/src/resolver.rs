@@ -26,6 +26,7 @@ type Address = (LocationId, ModuleId, u64);
 enum Job {
     Add(ModuleId, Box<Binary>),
     Resolve(Vec<Address>),
+    Close,
 }
 
 #[derive(Default)]
@@ -52,6 +53,11 @@ impl Resolver {
 
     pub fn add(&mut self, module: ModuleId, binary: Binary) {
         let _ = self.jobs.send(Job::Add(module, Box::new(binary)));
+    }
+
+    /// For a process that lives on.
+    pub fn close_binaries(&self) {
+        let _ = self.jobs.send(Job::Close);
     }
 
     pub fn request(&mut self, location: LocationId, module: ModuleId, offset: u64) {
@@ -117,6 +123,7 @@ fn work(sources: Sources, jobs: &Receiver<Job>, results: &Sender<Batch>) {
     for job in jobs {
         let addresses = match job {
             Job::Resolve(addresses) => addresses,
+            Job::Close => return,
             Job::Add(module, binary) => {
                 binaries.insert(module, binary);
                 continue;

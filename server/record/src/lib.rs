@@ -48,7 +48,7 @@ pub fn record(plan: &Plan, observer: &mut dyn Observer) -> Result<Outcome, Error
             break;
         }
     }
-    Ok(Outcome { experiment: ingest.writer.path().to_owned(), status })
+    Ok(Outcome { experiment: ingest.path().to_owned(), status })
 }
 
 /// Removes the file if it still has this name.

@@ -156,7 +156,7 @@ impl Recording<'_> {
             std::fs::File::open(self.plan.output.folder()).ok().filter(|folder| folder.lock().is_ok());
         let path = (self.plan.output.name)(pid).map_err(Error::system("cannot name the experiment"))?;
         Writer::check_replaceable(&path)?;
-        Ok(ingest.writer.rename(&path)?)
+        Ok(ingest.rename(&path)?)
     }
 
     fn describe(&self) -> Run {

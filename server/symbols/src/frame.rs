@@ -39,6 +39,11 @@ impl SourceFile {
     pub fn named(path: impl Into<String>) -> Self {
         Self { path: path.into(), ..Self::default() }
     }
+
+    /// As [`named`](Self::named), with a line of one of its functions, by which to know it if it has moved.
+    pub fn holding(path: &str, function: &str, line: u32) -> Self {
+        Self { landmark: Landmark::body(function, line), ..Self::named(path) }
+    }
 }
 
 /// The binary that a source file went into.
