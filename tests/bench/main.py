@@ -56,6 +56,10 @@ def compare(session: Session, row: Row, rounds: int) -> bool:
     try:
         # Unpacks the agent and fills the symbol cache, as any earlier recording would have.
         session.fresh(session.record(), ["/bin/sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done"])
+        if row.is_count:
+            for name, count in row.measure(session).items():
+                print(f"  {name:<24}{count}", flush=True)
+            return True
         measured = [row.measure(session) for _ in range(rounds * row.repeats)]
     except BenchError as error:
         print(f"  FAILED: {error}")

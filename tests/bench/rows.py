@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 import provision
+from gate import gate
 from session import (
     EXPERIMENT,
     HEAPTRACK,
@@ -35,6 +36,8 @@ class Row:
     measure: Callable[[Session], Round]
     # Short runs are repeated this many times more.
     repeats: int = 1
+    # It counts over trials of its own, and has no rounds.
+    is_count: bool = False
 
 
 def shuffled(**contenders: Callable[[], float]) -> Round:
@@ -220,4 +223,5 @@ ROWS = [
     Row("heap-random", "Heap, 4,096 random stacks", PER_ALLOCATION, "1x", partial(heap, partial(stacks, 12))),
     Row("heap-analysis", "Heap analysis", "ms per million allocations", "3x", heap_analysis),
     Row("waits", "waits with 1,000 idle threads", "% of a core", "under 1", waits),
+    Row("gate", "The CI gate on a 1 s job", "fails in 40", "at most 2; at least 36", gate, is_count=True),
 ]

@@ -271,10 +271,8 @@ step(
     await page.keyboard.press("Enter");
     await row(/slow.*baseline/).waitFor();
     await act("slow", "Save Experiment As");
-    await eventually(async () =>
-      assert.match(await page.locator(".quick-input-box input").inputValue(), /slow/),
-    );
-    await page.keyboard.press("Enter");
+    await vscode.row("..").waitFor();
+    await page.locator(".quick-input-widget .monaco-button:visible", { hasText: "OK" }).click();
     await eventually(() => project.read("slow.dlight"));
     await act("slow", "Merge");
     await vscode.row("fixable.2").click();

@@ -110,7 +110,7 @@ fn a_bad_experiment_gives_a_message_and_the_last_good_one_stays() {
     let mut newer = good.clone();
     newer[8] = 99;
     for (name, bytes, expected) in [
-        ("foreign", &b"PERFILE2 and so on"[..], "is not a dlight experiment"),
+        ("foreign", &b"Notes, and so on"[..], "is not a dlight experiment"),
         ("empty", b"", "is cut off"),
         ("cut", &good[..40], "is cut off"),
         ("newer", &newer, "upgrade dlight"),

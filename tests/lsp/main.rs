@@ -3,6 +3,7 @@
 mod client;
 mod fixture;
 
+mod comparing;
 mod experiments;
 mod lifecycle;
 mod recording;

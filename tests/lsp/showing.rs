@@ -180,6 +180,9 @@ fn code_actions_are_the_menu_of_an_editor_without_a_plugin() {
         "dlight: Go to the hottest line",
         "dlight: Show alloc-bytes (20 MB)",
         "dlight: Hide costs",
+        "dlight: Open the timeline",
+        "dlight: Set this run as the baseline",
+        "dlight: Compare with the previous run",
     ];
     assert_eq!(each(&actions, "/title"), titles);
     for (action, line) in [(2, 10), (3, 1)] {

@@ -18,7 +18,7 @@ const VIEWS = [
   "Threads",
   "Groups",
 ];
-const ROUNDS = 5;
+const ROUNDS = 3;
 const FRAMES = 240;
 
 const here = workspace();
@@ -37,40 +37,57 @@ const EXPERIMENTS = {
 };
 
 try {
+  const chosen = Object.entries(EXPERIMENTS).filter(([name]) => name.includes(process.argv[2] ?? ""));
   const columns = [];
-  for (const make of Object.values(EXPERIMENTS)) {
+  for (const [, make] of chosen) {
     const file = join(here.root, `${columns.length}.dlight`);
     make(file);
     columns.push(await measure(file));
   }
   const line = (cells) => console.log(`| ${cells.join(" | ")} |`);
-  line(["", ...Object.keys(EXPERIMENTS)]);
+  const round = (number) => number.toFixed(number < 10 ? 1 : 0);
+  const cell = (figure) =>
+    figure.wall === undefined ? round(figure) : `${round(figure.wall)} (${round(figure.cpu)})`;
+  line(["", ...chosen.map(([name]) => name)]);
   line(["---", ...columns.map(() => "--:")]);
-  for (const name of Object.keys(columns[0]))
-    line([name, ...columns.map((column) => column[name].toFixed(column[name] < 10 ? 1 : 0))]);
+  for (const name of Object.keys(columns[0])) line([name, ...columns.map((column) => cell(column[name]))]);
 } finally {
   await closeAll();
 }
 
+/** Times are milliseconds: `wall` as the page waited, and `cpu` as the server worked, whatever else ran. */
 async function measure(file) {
   const began = performance.now();
   const server = await serve(here.root, { file: [file] });
-  const figures = { "Opening the file, ms": performance.now() - began };
+  const tasks = `/proc/${server.pid}/task`;
+  const worked = () =>
+    fs
+      .readdirSync(tasks)
+      .reduce(
+        (sum, task) => sum + Number.parseInt(fs.readFileSync(`${tasks}/${task}/schedstat`), 10) / 1e6,
+        0,
+      );
+  const opening = { wall: performance.now() - began, cpu: worked() };
+  const figures = { "Opening the file, ms": opening };
   const context = { viewport: { width: 1920, height: 1080 } };
   const tab = await visit(server.url, { context, prepare: (page) => page.addInitScript(timeTheSocket) });
   const { page, view, button, lane, settled, dragBetween, pointIn, ruler } = tab;
   await page.locator(".lane canvas").first().waitFor();
   await settled();
-  figures["First picture of the lanes, ms"] = await page.evaluate(() => waited.longest);
+  figures["First picture of the lanes, ms"] = {
+    wall: await page.evaluate(() => waited.longest),
+    cpu: worked() - opening.cpu,
+  };
 
   /** The longest time for which the page had a request unanswered, without a break. */
   const answered = async (action) => {
     await page.evaluate(() => Object.assign(waited, { longest: 0 }));
+    const before = worked();
     await action();
-    await page.waitForTimeout(250);
+    await page.waitForTimeout(150);
     await settled();
     await page.waitForFunction(() => waited.open === 0);
-    return page.evaluate(() => waited.longest);
+    return { wall: await page.evaluate(() => waited.longest), cpu: worked() - before };
   };
   const median = async (action, prepare) => {
     const times = [];
@@ -78,28 +95,30 @@ async function measure(file) {
       if (prepare) await answered(prepare);
       times.push(await answered(action));
     }
-    return times.sort((a, b) => a - b)[ROUNDS >> 1];
+    return ranked(times, ROUNDS >> 1);
   };
 
   const lanes = page.getByRole("application", { name: "Lanes" });
   const zooms = [];
-  for (let step = 0; step < 24; step++) zooms.push(await answered(() => lanes.press("w")));
-  figures["Zoom, median of 24 steps, ms"] = zooms.toSorted((a, b) => a - b)[12];
-  figures["Zoom, slowest step, ms"] = Math.max(...zooms);
+  for (let step = 0; step < 15; step++) zooms.push(await answered(() => lanes.press("w")));
+  figures["Zoom, median of 15 steps, ms"] = ranked(zooms, 7);
+  figures["Zoom, slowest step, ms"] = ranked(zooms, -1);
   figures["Fit all the data, ms"] = await median(
     () => lanes.press("f"),
     () => lanes.press("w"),
   );
-  figures["Scroll to other lanes, ms"] = await median(() => lanes.evaluate((box) => box.scrollBy(0, 450)));
+  figures["Scroll to other lanes, ms"] = await median(() =>
+    lanes.evaluate((box) => box.scrollBy(0, box.scrollHeight / 8)),
+  );
   await lanes.evaluate((box) => box.scrollTo(0, 0));
 
   // Choosing the metric makes the server forget its tables, so that each view is timed as at first sight.
   const forget = async () => {
-    await view("Source");
+    await view("Function Detail");
     await page.getByLabel("Metric", { exact: true }).dispatchEvent("change");
   };
   for (const name of VIEWS) {
-    const prepare = name === "Source" ? () => forget().then(() => view("Lines")) : forget;
+    const prepare = name === "Function Detail" ? () => forget().then(() => view("Lines")) : forget;
     figures[`${name}, ms`] = await median(() => view(name), prepare);
   }
   await view("Functions");
@@ -141,6 +160,16 @@ async function measure(file) {
   await page.context().close();
   await server.stop();
   return figures;
+}
+
+function ranked(times, rank) {
+  const [wall, cpu] = ["wall", "cpu"].map((kind) =>
+    times
+      .map((time) => time[kind])
+      .sort((a, b) => a - b)
+      .at(rank),
+  );
+  return { wall, cpu };
 }
 
 /** Runs in the page. */

@@ -68,7 +68,10 @@ export async function serve(
   const ended = once(server, "exit");
   const [printed] = await Promise.race([once(server.stdout, "data"), ended]);
   assert.match(`${printed}`, /^http:\/\/127\.0\.0\.1:\d+\/[0-9a-f]{32}\n$/);
-  const stop = () => server.kill() && ended;
+  const stop = () => {
+    server.kill();
+    return ended;
+  };
   return { url: `${printed}`.trim(), state, pid: server.pid, stop };
 }
 

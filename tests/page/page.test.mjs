@@ -5,7 +5,9 @@ import { closeAll } from "./browser.mjs";
 import "./timeline.mjs";
 import "./views.mjs";
 import "./filters.mjs";
+import "./comparing.mjs";
 import "./recording.mjs";
 import "./safety.mjs";
+import "./neovim.mjs";
 
 after(closeAll);

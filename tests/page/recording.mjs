@@ -143,6 +143,20 @@ test("a recording made in a terminal shows up in an open page", async (t) => {
   await equals(chosen(page), ["heap"]);
 });
 
+test("a counter is chosen from the machine's, and gets a lane and a metric", async (t) => {
+  const { page, button, choose, lane } = await open(t, workspace());
+  await button("Instruments").click();
+  await choose("Choose counters…");
+  await page.getByLabel("Find a counter").fill("page-faults");
+  await choose(/^page-faults/);
+  await page.getByLabel("Target", { exact: true }).fill("./albums");
+  await button("Record").click();
+  await lane(/^page-faults of albums/).waitFor();
+  await page.getByLabel("Metric", { exact: true }).selectOption("page-faults");
+  await button("Record").waitFor();
+  await equals(chosen(page), ["clock", "waits", "page-faults"]);
+});
+
 test("a process is attached to from a list, and runs on after Stop", async (t) => {
   const here = workspace();
   const target = spawn("./albums", ["wait"], { cwd: here.root, env: project.env, stdio: "ignore" });

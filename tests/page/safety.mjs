@@ -88,7 +88,7 @@ test("the page loads nothing else, and the server gives no file but the experime
   assert.match((await ask("reveal", { file: 0, line: 1, path: secret })).error, /not among/);
   assert.match((await ask("dlet", secret)).error, /no dlet of that name/);
   const endless = { lane: { instrument: 99, thread: 99 }, from: 9, to: 0, width: 0, height: 0 };
-  assert.deepEqual((await ask("strip", endless)).answer.tiles, []);
+  assert.deepEqual((await ask("strip", endless)).answer.tiles, "");
 });
 
 test("functions, files and threads named like HTML or a formula stay text", async (t) => {

@@ -144,6 +144,17 @@ test("without an editor, a double click on a frame shows its line in the page's 
   await shows(selected, /the call of inflate/);
 });
 
+test("a search leaves only the matching frames in full colour", async (t) => {
+  const tab = await open(t, albums());
+  const canvas = tab.lane(CLOCK).locator("canvas");
+  await tab.colour("inflate", BLUE);
+  await tab.colour("encode", RED);
+  await pointOf(tab, canvas, RED);
+  await tab.page.getByRole("searchbox").fill("INFL");
+  await equals(async () => (await tab.paint(canvas))[RED], undefined);
+  await pointOf(tab, canvas, BLUE);
+});
+
 test("colours are set for all, then for exact names, prefixes, substrings and patterns", async (t) => {
   const tab = await open(t, albums());
   const { page, lane, button, paint, choose, shows } = tab;

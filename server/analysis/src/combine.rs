@@ -1,10 +1,11 @@
 //! Makes one experiment of several, keeping their runs apart.
 
 use dlight_experiment::*;
+use foldhash::HashMap;
 
 /// All of `parts`, in a builder: `finish` it for an experiment, or write what `take` gives. Code, texts
-/// and equal kinds are stored once. A file whose text differs between parts becomes [`Source::Changed`],
-/// since no one text fits all its lines.
+/// and equal kinds are stored once. A file whose text differs between parts is stored once for each text,
+/// so that every run's lines keep their meaning.
 pub fn combine<'a>(parts: impl IntoIterator<Item = &'a Experiment>) -> Builder {
     let mut whole = Whole::default();
     for part in parts {
@@ -26,6 +27,8 @@ struct Whole<'a> {
     kinds: Vec<&'a Kind>,
     /// For each file.
     sources: Vec<&'a Source>,
+    /// For each path.
+    files: HashMap<&'a str, Vec<FileId>>,
     /// For each location.
     resolved: Vec<bool>,
 }
@@ -81,15 +84,19 @@ impl<'a> Whole<'a> {
     }
 
     fn add_file(&mut self, file: &'a File) -> FileId {
-        let id = self.builder.file(&file.path);
-        match self.sources.get_mut(id.index()) {
-            None => self.sources.push(&file.source),
-            Some(known) if **known == Source::Absent => *known = &file.source,
-            Some(known) if file.source != Source::Absent && file.source != **known => {
-                *known = &Source::Changed
+        let versions = self.files.entry(&file.path).or_default();
+        for &id in versions.iter().rev() {
+            let known = &mut self.sources[id.index()];
+            if **known == Source::Absent {
+                *known = &file.source;
             }
-            Some(_) => {}
+            if file.source == Source::Absent || file.source == **known {
+                return id;
+            }
         }
+        let id = self.builder.distinct_file(&file.path);
+        versions.push(id);
+        self.sources.push(&file.source);
         id
     }
 

@@ -2,6 +2,9 @@
 
 use dlight_experiment::{Experiment, KindId, Over, Shape, Unit};
 
+/// The metric that counts the samples of an imported profile, whose events may be sums of many.
+pub const SAMPLE_COUNT: &str = "samples";
+
 /// Every list of values in this crate has one value for each metric, in their order.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Metric {

@@ -89,7 +89,9 @@ impl Overview {
         if files.is_empty() && !profile.options().filter.narrows() {
             let programs = experiment.processes.iter().filter_map(|process| process.program);
             let programs: BTreeSet<_> = programs.map(|program| &experiment.modules[program].path).collect();
-            let in_programs = profile.functions().filter(|cost| programs.contains(&cost.symbol.module));
+            // An imported profile may name no program.
+            let is_program = |module: &String| !module.is_empty() && programs.contains(module);
+            let in_programs = profile.functions().filter(|cost| is_program(&cost.symbol.module));
             let advice = |cost: FunctionCost| {
                 let name = format::file_name(&cost.symbol.module);
                 format!(

@@ -114,6 +114,9 @@ impl Profile {
 
     /// How many samples the metric's figures rest on; `None` if they are exact.
     pub fn samples(&self, metric: usize) -> Option<u64> {
+        if let ([_], Some(count)) = (&self.tally.progress[..], self.metric(crate::SAMPLE_COUNT)) {
+            return self.metrics().get(metric)?.sampled.then_some(self.total[count].max(0) as u64);
+        }
         let kinds = self.tally.metrics.terms.iter().zip(&self.tally.progress);
         let with_metric = kinds.filter(|(terms, _)| terms.iter().any(|term| term.metric == metric));
         self.metrics().get(metric)?.sampled.then(|| with_metric.map(|(_, progress)| progress.selected).sum())
@@ -249,7 +252,7 @@ impl Profile {
                 node,
             );
             if let Some(covered) = lines.covered.get_mut(node.line as usize) {
-                if *covered == 0 {
+                if !has_cost(&lines.total[cell(node.line)]) {
                     self.line_functions[node.line as usize] = node.symbol;
                 }
                 tree.add_once(&mut lines.total[cell(node.line)], covered, node);

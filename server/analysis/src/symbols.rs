@@ -4,6 +4,7 @@ use dlight_experiment::{Experiment, FunctionId, Line, LocationId};
 use foldhash::HashMap;
 
 use crate::format::file_name;
+use crate::matching::FilePairs;
 
 /// Valid for the [`Profile`](crate::Profile) that gave it out.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,14 +28,21 @@ pub(crate) struct Symbols {
     of_address: HashMap<LocationId, u32>,
     pub lines: Vec<Line>,
     pub line_ids: HashMap<Line, u32>,
+    /// Where builds were merged, what the texts of a file share counts on the last of them.
+    versions: FilePairs,
+    files: usize,
 }
 
 impl Symbols {
     /// Takes in the experiment's new functions. Two builds of one module share their symbols.
     pub fn update(&mut self, experiment: &Experiment) {
+        if std::mem::replace(&mut self.files, experiment.files.len()) != self.files {
+            self.versions = FilePairs::within(experiment);
+        }
         for function in &experiment.functions[self.of_function.len()..] {
             let module = experiment.modules[function.module].path.clone();
-            let id = self.intern(Symbol { name: function.name.clone(), module, line: function.line });
+            let line = function.line.map(|line| self.versions.line(line).unwrap_or(line));
+            let id = self.intern(Symbol { name: function.name.clone(), module, line });
             self.of_function.push(id);
         }
     }
@@ -61,6 +69,7 @@ impl Symbols {
     }
 
     pub fn line(&mut self, line: Line) -> u32 {
+        let line = self.versions.kept(line).unwrap_or(line);
         *self.line_ids.entry(line).or_insert_with(|| {
             self.lines.push(line);
             self.lines.len() as u32 - 1

@@ -109,7 +109,7 @@ impl Tally {
     }
 
     /// Returns how many of them are selected.
-    fn add_events(
+    pub fn add_events(
         &self,
         experiment: &Experiment,
         kind: KindId,
@@ -208,7 +208,7 @@ impl Tally {
         }
     }
 
-    fn add_peaks(
+    pub fn add_peaks(
         &self,
         experiment: &Experiment,
         kind: KindId,

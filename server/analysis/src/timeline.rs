@@ -84,7 +84,7 @@ impl Timeline {
             for event in tracks.dealt..events.len() {
                 if tracks.sieve.is_none() || passes(profile, events, event) {
                     let track = if per_thread { events.threads[event].index() } else { 0 };
-                    tracks.tracks[track].order.push(event as u32);
+                    tracks.tracks[track].push(event as u32, events.times[event]);
                 }
             }
             tracks.dealt = events.len();
@@ -136,7 +136,7 @@ impl Timeline {
             }
             Seek::Near { time, slack, label } => {
                 const NEIGHBOURS: usize = 32;
-                let here = track.position(&source, 0, time);
+                let here = track.position(&source, time);
                 let around = here.saturating_sub(NEIGHBOURS)..=last.min(here + NEIGHBOURS);
                 around.chain(track.open_at(&source, time, here)).min_by_key(|&position| {
                     let event = track.order[position];

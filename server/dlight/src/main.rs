@@ -1,9 +1,13 @@
 //! The `dlight` command line: one module for each command.
 
 mod control;
+mod diff;
 mod dlets;
 mod doctor;
+mod export;
+mod import;
 mod lsp;
+mod merge;
 mod record;
 mod report;
 mod view;
@@ -28,6 +32,14 @@ enum Command {
     Control(control::Args),
     /// Print one view of an experiment.
     Report(Box<report::Args>),
+    /// Compare two experiments, or two commands.
+    Diff(Box<diff::Args>),
+    /// Make one experiment of several.
+    Merge(merge::Args),
+    /// Make an experiment of another tool's profile.
+    Import(import::Args),
+    /// Write an experiment in another tool's format.
+    Export(export::Args),
     /// Serve the timeline and analyser page, and open it in a browser.
     View(view::Args),
     /// List, show and check instruments.
@@ -62,6 +74,10 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Control(args) => control::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Report(args) => report::run(*args),
+        Command::Diff(args) => diff::run(*args),
+        Command::Merge(args) => merge::run(&args),
+        Command::Import(args) => import::run(args),
+        Command::Export(args) => export::run(&args),
         Command::View(args) => view::run(args),
         Command::Dlets(args) => dlets::run(args),
         Command::Lsp(args) => lsp::run(args),

@@ -369,7 +369,7 @@ fn a_file_that_cannot_be_used_is_an_error() {
     let mut newer = fs::read(path("bare")).unwrap();
     *newer.last_mut().unwrap() = 1;
     for (name, bytes) in
-        [("foreign", &b"PERFILE2 and more"[..]), ("newer", &newer), ("empty", &[]), ("stub", &whole[..40])]
+        [("foreign", &b"Notes, and more"[..]), ("newer", &newer), ("empty", &[]), ("stub", &whole[..40])]
     {
         fs::write(path(name), bytes).unwrap();
     }

@@ -117,6 +117,12 @@ impl Builder {
         intern(&mut self.files, &mut self.records, path.to_owned(), Record::File)
     }
 
+    /// A file of its own, even if an earlier one has the same path.
+    pub fn distinct_file(&mut self, path: &str) -> FileId {
+        let key = format!("\0{}", self.files.len());
+        intern(&mut self.files, &mut self.records, key, |_| Record::File(path.to_owned()))
+    }
+
     pub fn text(&mut self, text: &str) -> TextId {
         if text.is_empty() {
             return TextId::EMPTY;

@@ -68,6 +68,13 @@ pub fn menu(situation: Situation, programs: &[Program]) -> Vec<CodeActionOrComma
         add(if status.showing { "Hide costs" } else { "Show costs" }, TOGGLE, json!({}));
         add("Open the timeline", VIEW, json!({ "open": true }));
     }
+    if let Some(path) = status.experiment.as_ref().filter(|_| status.state == State::Idle) {
+        add("Set this run as the baseline", BASELINE, json!({ "path": path }));
+        match status.baseline {
+            Some(_) => add("Stop comparing", BASELINE, json!({})),
+            None => add("Compare with the previous run", BASELINE, json!({ "previous": true })),
+        }
+    }
     if let Some(scope) = &status.scope {
         add(&format!("Clear the selection ({scope})"), CLEAR_SCOPE, json!({}));
     }

@@ -28,6 +28,17 @@ pub async fn execute(door: &Arc<Door>, name: &str, argument: Option<Value>) -> R
             let OpenArguments { path } = parse(name, argument)?;
             door.ask(move |workbench| workbench.open(&path)).await?.map_err(failure)?;
         }
+        BASELINE => {
+            let choice = parse(name, argument)?;
+            door.ask(move |workbench| workbench.set_baseline(choice)).await?.map_err(failure)?;
+        }
+        MERGE | RENAME | SAVE_AS | DELETE => {
+            let mut fields: serde_json::Map<_, _> = parse(name, argument)?;
+            fields.insert("action".to_owned(), name.trim_start_matches("dlight.").into());
+            let filing = parse(name, fields.into())?;
+            let made = door.ask(move |workbench| workbench.file(filing)).await?.map_err(failure)?;
+            return Ok(json!({ "experiment": made.as_ref().map(|path| path.to_string_lossy()) }));
+        }
         METRIC => {
             let MetricArguments { name } = parse(name, argument)?;
             door.ask(move |workbench| workbench.choose_metric(&name)).await?.map_err(failure)?;

@@ -40,7 +40,8 @@ impl Page<'_> {
     fn figures(&self, heading: String, figures: &[Figure]) -> Option<String> {
         let row = |Figure { metric, total, own }: &Figure| {
             let own = if own.share == 0.0 { own.percent.clone() } else { own.label() };
-            format!("{}: {} total, {own} self", self.text(metric), total.label())
+            let change = total.change.as_ref().map_or(String::new(), |it| format!("; {}", it.description));
+            format!("{}: {} total, {own} self{change}", self.text(metric), total.label())
         };
         section(heading, figures.iter().map(row).collect())
     }

@@ -41,5 +41,6 @@ fn title(lens: &Lens, with_name: bool) -> String {
         1 => "1 caller".to_owned(),
         count => format!("{count} callers"),
     };
-    format!("{name}{} total ({}) · {} self · {callers}", total.percent, total.value, own.percent)
+    let change = total.change.as_ref().map_or(String::new(), |change| format!(" · {}", change.description));
+    format!("{name}{} total ({}) · {} self · {callers}{change}", total.percent, total.value, own.percent)
 }

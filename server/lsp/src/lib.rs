@@ -41,6 +41,7 @@ async fn run(dlight: PathBuf) -> bool {
     let (service, socket) = LspService::build(|client| Server::new(client, dlight))
         .custom_method("dlight/lineHeat", Server::line_heat)
         .custom_method("dlight/hotLines", Server::hot_lines)
+        .custom_method("dlight/experiments", Server::experiments)
         .custom_method("dlight/targets", Server::targets)
         .custom_method("dlight/processes", Server::processes)
         .custom_method("dlight/counters", Server::counters)

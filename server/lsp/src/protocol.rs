@@ -26,8 +26,13 @@ pub const SHOW_CALLERS: &str = "dlight.showCallers";
 pub const SHOW_HOTTEST: &str = "dlight.showHottest";
 pub const VIEW: &str = "dlight.view";
 pub const CLEAR_SCOPE: &str = "dlight.clearScope";
+pub const BASELINE: &str = "dlight.baseline";
+pub const MERGE: &str = "dlight.merge";
+pub const RENAME: &str = "dlight.rename";
+pub const SAVE_AS: &str = "dlight.saveAs";
+pub const DELETE: &str = "dlight.delete";
 
-pub const COMMANDS: [&str; 13] = [
+pub const COMMANDS: [&str; 18] = [
     RECORD,
     STOP,
     PAUSE,
@@ -41,6 +46,11 @@ pub const COMMANDS: [&str; 13] = [
     SHOW_HOTTEST,
     VIEW,
     CLEAR_SCOPE,
+    BASELINE,
+    MERGE,
+    RENAME,
+    SAVE_AS,
+    DELETE,
 ];
 
 pub fn command(title: String, name: &str, argument: impl Serialize) -> Command {

@@ -32,9 +32,14 @@ impl Server {
     pub async fn line_heat(&self, params: LineHeatParams) -> Result<Value> {
         let lines = self.ask_about(&params.text_document.uri, Workbench::lines).await?;
         let heat = lines.iter().map(|(line, cost)| {
-            json!({ "line": line.number, "share": cost.share, "level": cost.level(), "label": cost.label() })
+            let verdict = cost.change.as_ref().map(|change| change.verdict.name());
+            json!({ "line": line.number, "share": cost.share, "level": cost.level(), "label": cost.hint(), "verdict": verdict })
         });
         Ok(heat.collect())
+    }
+
+    pub async fn experiments(&self, _: Value) -> Result<Value> {
+        Ok(json!(self.door()?.ask(Workbench::experiments).await?))
     }
 
     pub async fn hot_lines(&self, params: HotLinesParams) -> Result<Value> {
@@ -194,7 +199,7 @@ impl LanguageServer for Server {
         let hints =
             lines.iter().filter(|(line, _)| wanted.contains(&line.number)).map(|(line, cost)| InlayHint {
                 position: places::end_of(line.number, &line.text),
-                label: cost.label().into(),
+                label: cost.hint().into(),
                 kind: None,
                 text_edits: None,
                 tooltip: None,

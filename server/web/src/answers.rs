@@ -1,6 +1,7 @@
 //! Turns the workbench's and the analysis's answers into the protocol's types.
 
 pub mod calls;
+pub mod comparing;
 mod listings;
 pub mod recording;
 mod sheet;

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use dlight_workbench::{Event, Handle, Launch, Workbench, preferences};
+use dlight_workbench::{Event, Handle, Launch, Workbench, preferences, processes};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use tokio::sync::{broadcast, mpsc, oneshot};
@@ -86,6 +86,8 @@ fn answer(
     match request {
         Request::State(()) => encode(Ok(summary::state(workbench))),
         Request::Setup(()) => encode(recording::setup(workbench)),
+        Request::Processes(()) => encode(Ok(processes::list(workbench.root()))),
+        Request::Counters(()) => encode(workbench.counters().map_err(Into::into)),
         Request::Record(wish) => encode(recording::record(workbench, wish, terminal)),
         Request::Order(_) => Err(Refusal::Broken),
         Request::Dlet(name) => encode(recording::dlet(workbench, &name)),
@@ -100,8 +102,13 @@ fn answer(
         Request::Copy(query) => encode(sheets.copy(workbench, &query)),
         Request::Row(query) => encode(sheets.row(workbench, &query)),
         Request::Function(query) => encode(Ok(calls::function(&view(workbench)?, query))),
-        Request::Flame(query) => encode(Ok(calls::flame(&view(workbench)?, &query))),
-        Request::Graph(query) => encode(Ok(calls::graph(&view(workbench)?, &query))),
+        Request::Flame(query) => encode(comparing::flame(workbench, &query)),
+        Request::Graph(query) => encode(comparing::graph(workbench, &query)),
+        Request::Changes(query) => encode(comparing::changes(workbench, &query)),
+        Request::Experiments(()) => encode(Ok(workbench.experiments())),
+        Request::Open(path) => encode(workbench.open(path.as_ref()).map_err(Into::into)),
+        Request::Baseline(choice) => encode(workbench.set_baseline(choice).map_err(Into::into)),
+        Request::File(filing) => encode(workbench.file(filing).map(drop).map_err(Into::into)),
         Request::Preferences(()) => encode(Ok(preferences::load())),
         Request::Remember(text) => encode(preferences::save(&text).map_err(Into::into)),
     }

@@ -1,16 +1,20 @@
 //! What the page asks and is told. Its TypeScript types are made from these. Times are nanoseconds.
 
 mod analysis;
+mod comparing;
 mod session;
 mod timeline;
 
 use std::path::Path;
 
-use dlight_workbench::{Order, Scope};
+use dlight_workbench::navigator::{Filing, Listing};
+use dlight_workbench::processes::Process;
+use dlight_workbench::{BaselineChoice, Order, Scope};
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
 
 pub use self::analysis::*;
+pub use self::comparing::*;
 pub use self::session::*;
 pub use self::timeline::*;
 
@@ -35,6 +39,8 @@ macro_rules! requests {
 requests! {
     State(()) -> State;
     Setup(()) -> Setup;
+    Processes(()) -> Vec<Process>;
+    Counters(()) -> Vec<String>;
     Record(Wish) -> ();
     Order(Order) -> ();
     /// An instrument's text: as recorded, else as it is now.
@@ -54,6 +60,11 @@ requests! {
     Function(FunctionQuery) -> Option<FunctionDetails>;
     Flame(FlameQuery) -> Flame;
     Graph(GraphQuery) -> Graph;
+    Changes(ChangesQuery) -> Option<Changes>;
+    Experiments(()) -> Vec<Listing>;
+    Open(String) -> ();
+    Baseline(BaselineChoice) -> ();
+    File(Filing) -> ();
     /// What the page last asked to have remembered.
     Preferences(()) -> String;
     Remember(String) -> ();

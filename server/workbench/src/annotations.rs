@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
-use dlight_analysis::{Call, FunctionCost, Profile, Subject, format};
+use dlight_analysis::{Call, Change, Comparison, FunctionCost, Profile, Subject, format};
 use dlight_experiment::Line;
 
 use crate::placement::Placer;
@@ -31,6 +31,17 @@ pub struct Cost {
     pub percent: String,
     /// `1.3s`.
     pub value: String,
+    /// Against the baseline, for the total of a line or a function.
+    pub change: Option<Difference>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Difference {
+    pub verdict: dlight_analysis::Verdict,
+    /// `▼75%`.
+    pub label: String,
+    /// `▼75% better (1.2s → 300ms)`.
+    pub description: String,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -90,12 +101,20 @@ pub(crate) struct Annotator<'a> {
     pub(crate) profile: &'a Profile,
     pub(crate) metric: usize,
     pub(crate) placer: Placer<'a>,
+    pub(crate) comparison: Option<&'a Comparison>,
 }
 
 impl Cost {
     /// `42% 1.3s`.
     pub fn label(&self) -> String {
         format!("{} {}", self.percent, self.value)
+    }
+
+    /// The label and the change, in at most 20 characters: `42% 1.3s ▼75%`.
+    pub fn hint(&self) -> String {
+        let Some(change) = &self.change else { return self.label() };
+        let whole = format!("{} {}", self.label(), change.label);
+        if whole.chars().count() <= 20 { whole } else { format!("{} {}", self.percent, change.label) }
     }
 
     /// The heat, from 1 to 5.
@@ -113,8 +132,12 @@ impl Annotator<'_> {
             lines.extend(
                 costly
                     .filter(|cost| self.matters(cost.total, self.metric))
-                    .filter_map(|cost| Some((placed.now(cost.line?)?, self.cost(cost.total, self.metric)))),
+                    .filter_map(|cost| Some((placed.now(cost.line?)?, self.line_total(cost.line?)))),
             );
+            let rows = self.comparison.iter().flat_map(|comparison| &comparison.lines);
+            let cured = rows.filter(|row| self.was_cured(Some(row.change))).filter_map(|row| row.line[1]);
+            let here = cured.filter(|line| line.file == placed.file);
+            lines.extend(here.filter_map(|line| Some((placed.now(line)?, self.line_total(line)))));
         }
         lines.sort_by(|(one, a), (other, b)| one.number.cmp(&other.number).then(b.share.total_cmp(&a.share)));
         lines.dedup_by_key(|(line, _)| line.number);
@@ -125,15 +148,16 @@ impl Annotator<'_> {
     pub(crate) fn lenses(&mut self, path: &Path) -> Vec<Lens> {
         let (profile, metric, mut found) = (self.profile, self.metric, vec![]);
         for placed in self.placer.at(path) {
-            let costly =
-                profile.functions_in(placed.file).into_iter().filter(|cost| self.matters(cost.total, metric));
+            let costly = profile.functions_in(placed.file).into_iter().filter(|cost| {
+                self.matters(cost.total, metric) || self.was_cured(self.function_change(cost))
+            });
             found.extend(costly.filter_map(|cost| Some((placed.now(cost.symbol.line?)?, cost))));
         }
         found.sort_by_key(|(line, cost)| (line.number, Reverse(cost.total[metric])));
         let lenses = found.into_iter().map(|(line, cost)| Lens {
             line,
             function: cost.symbol.name.clone(),
-            figure: self.figure(cost.total, cost.own, metric),
+            figure: self.figure(cost.total, cost.own, metric, self.function_change(&cost)),
             callers: self.edges(profile.callers(Subject::Function(cost.id), metric), |call| call.site),
         });
         lenses.collect()
@@ -158,8 +182,12 @@ impl Annotator<'_> {
             Some(Details {
                 line: placed.now(recorded)?,
                 function: symbol.name.clone(),
-                of_line: line.map(|cost| self.figures(cost.total, cost.own)).unwrap_or_default(),
-                of_function: function.map(|cost| self.figures(cost.total, cost.own)).unwrap_or_default(),
+                of_line: line
+                    .map(|cost| self.figures(cost.total, cost.own, self.line_change(recorded)))
+                    .unwrap_or_default(),
+                of_function: function
+                    .map(|cost| self.figures(cost.total, cost.own, self.function_change(&cost)))
+                    .unwrap_or_default(),
                 metric: profile.metrics()[metric].name.clone(),
                 callers: self.edges(profile.callers(subject, metric), |call| call.site),
                 callees: self.edges(profile.callees(subject, metric), |call| call.symbol.line),
@@ -187,21 +215,61 @@ impl Annotator<'_> {
         values[metric] != 0 && share.abs() >= self.placer.config.hint_threshold
     }
 
+    /// Whether it mattered in the baseline and has fallen. That is worth showing however little is left.
+    fn was_cured(&self, change: Option<Change>) -> bool {
+        change.zip(self.comparison).is_some_and(|(change, comparison)| {
+            let share = format::fraction(change.total[0], comparison.total.total[0]);
+            change.verdict.is_change() && share >= self.placer.config.hint_threshold
+        })
+    }
+
+    fn line_change(&self, line: Line) -> Option<Change> {
+        self.comparison?.line(line)
+    }
+
+    fn function_change(&self, cost: &FunctionCost) -> Option<Change> {
+        self.comparison?.function(cost.id)
+    }
+
+    fn line_total(&self, line: Line) -> Cost {
+        let nothing = vec![0; self.metric + 1];
+        let total = self.profile.line(line).map_or(&nothing[..], |cost| cost.total);
+        self.figure(total, total, self.metric, self.line_change(line)).total
+    }
+
     fn cost(&self, values: &[i64], metric: usize) -> Cost {
         let (part, whole) = (values[metric], self.profile.total()[metric]);
         let value = format::value(part, self.profile.metrics()[metric].unit);
-        Cost { share: format::fraction(part, whole), percent: format::share(part, whole), value }
+        Cost {
+            share: format::fraction(part, whole),
+            percent: format::share(part, whole),
+            value,
+            change: None,
+        }
     }
 
-    fn figure(&self, total: &[i64], own: &[i64], metric: usize) -> Figure {
-        let name = self.profile.metrics()[metric].name.clone();
-        Figure { metric: name, total: self.cost(total, metric), own: self.cost(own, metric) }
+    /// `change` is that of the chosen metric.
+    fn figure(&self, total: &[i64], own: &[i64], metric: usize, change: Option<Change>) -> Figure {
+        let about = &self.profile.metrics()[metric];
+        let change = change.filter(|_| metric == self.metric).map(|change| Difference {
+            verdict: change.verdict,
+            label: change.label(),
+            description: change.describe(about.unit),
+        });
+        Figure {
+            metric: about.name.clone(),
+            total: Cost { change, ..self.cost(total, metric) },
+            own: self.cost(own, metric),
+        }
     }
 
-    fn figures(&self, total: &[i64], own: &[i64]) -> Vec<Figure> {
+    fn figures(&self, total: &[i64], own: &[i64], change: Option<Change>) -> Vec<Figure> {
         let metrics =
             std::iter::once(self.metric).chain((0..total.len()).filter(|&other| other != self.metric));
-        metrics.filter(|&metric| total[metric] != 0).map(|metric| self.figure(total, own, metric)).collect()
+        metrics
+            .filter(|&metric| total[metric] != 0)
+            .map(|metric| self.figure(total, own, metric, change))
+            .collect()
     }
 
     fn edges(&mut self, mut calls: Vec<Call>, line: impl Fn(&Call) -> Option<Line>) -> Edges {

@@ -60,7 +60,7 @@ impl Disassembly {
             return Err(Missing::Rebuilt(name()));
         }
         let (function, start) =
-            function_at(&mut binary, location.offset).ok_or_else(|| Missing::NoBounds(name()))?;
+            binary.function_at(location.offset).ok_or_else(|| Missing::NoBounds(name()))?;
         let code = code_from(&binary, start).ok_or_else(|| Missing::Unreadable(name()))?;
 
         let mut formatter = IntelFormatter::new();
@@ -75,14 +75,14 @@ impl Disassembly {
         let (mut instructions, mut files) = (vec![], HashMap::new());
         for decoded in Decoder::with_ip(64, &code, start, DecoderOptions::NONE).iter().take(MOST_INSTRUCTIONS)
         {
-            if function_at(&mut binary, decoded.ip()).is_none_or(|(_, other)| other != start) {
+            if binary.function_at(decoded.ip()).is_none_or(|(_, other)| other != start) {
                 break;
             }
             let mut text = String::new();
             formatter.format(&decoded, &mut text);
             let target = Some(decoded.near_branch_target()).filter(|&target| target != 0);
             if let Some((callee, _)) =
-                target.and_then(|target| function_at(&mut binary, target)).filter(|to| to.1 != start)
+                target.and_then(|target| binary.function_at(target)).filter(|to| to.1 != start)
             {
                 text += &format!("  ; {callee}");
             }
@@ -119,8 +119,4 @@ fn known_file(experiment: &Experiment, written: &str) -> Option<FileId> {
     let position =
         experiment.files.iter().position(|file| file.path == written || Path::new(&file.path) == real);
     position.map(FileId::from)
-}
-
-fn function_at(binary: &mut Binary, address: u64) -> Option<(String, u64)> {
-    binary.symbol_at(address).map(|(name, offset)| (name, address - offset))
 }

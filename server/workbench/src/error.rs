@@ -15,6 +15,10 @@ pub enum Error {
     #[error(transparent)]
     Read(#[from] ReadError),
     #[error(transparent)]
+    Import(#[from] dlight_formats::ImportError),
+    #[error(transparent)]
+    Filing(#[from] crate::navigator::FilingError),
+    #[error(transparent)]
     Instrument(#[from] dlight_dlet::Error),
     #[error("the program {0} is not found; build it, or correct its path")]
     NoProgram(PathBuf),

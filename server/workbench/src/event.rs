@@ -39,6 +39,8 @@ pub struct Status {
     pub showing: bool,
     /// What narrows or changes the figures, in words.
     pub scope: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub baseline: Option<crate::BaselineStatus>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]

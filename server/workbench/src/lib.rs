@@ -4,6 +4,7 @@
 //! Nothing here knows a protocol, and every figure comes from `dlight-analysis`.
 
 mod annotations;
+mod baseline;
 pub mod config;
 pub mod disassembly;
 mod documents;
@@ -12,7 +13,8 @@ mod event;
 mod handle;
 pub mod instruments;
 mod launch;
-mod line_map;
+pub mod navigator;
+pub mod opening;
 mod peers;
 mod placement;
 pub mod preferences;
@@ -22,13 +24,14 @@ mod recorder;
 mod recording;
 mod scope;
 mod shown;
-mod text;
 mod viewing;
 mod watch;
 mod workbench;
 pub mod workspace;
 
-pub use annotations::{Cost, Details, Edge, Edges, Figure, HotLine, Lens, Place, SourceLine};
+pub use annotations::{Cost, Details, Difference, Edge, Edges, Figure, HotLine, Lens, Place, SourceLine};
+pub use baseline::{BaselineChoice, BaselineStatus, Compared};
+pub use dlight_analysis::Text;
 pub use documents::Documents;
 pub use error::Error;
 pub use event::{Event, MetricSummary, Retry, State, Status};
@@ -36,6 +39,5 @@ pub use handle::Handle;
 pub use launch::{Launch, Options, Subject};
 pub use recorder::Order;
 pub use scope::{Mode, Scope};
-pub use text::Text;
 pub use viewing::View;
 pub use workbench::Workbench;

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Handle, Scope, Workbench};
+use crate::{BaselineChoice, Event, Handle, Scope, Workbench};
 
 #[derive(Default)]
 pub(crate) struct Peers {
@@ -33,6 +33,7 @@ type Link = Arc<UnixStream>;
 enum Message {
     View { experiment: PathBuf, metric: Option<String>, scope: Box<Scope> },
     Show { path: PathBuf, line: u32 },
+    Baseline(BaselineChoice),
 }
 
 /// How often a workbench without an editor looks for one.
@@ -100,8 +101,15 @@ impl Workbench {
         }
     }
 
+    pub(crate) fn share_baseline(&self, author: Option<&Link>) {
+        self.peers.send(&Message::Baseline(self.baseline.choice.clone()), author);
+    }
+
     fn join(&mut self, link: Link) {
         self.peers.links.push(link);
+        if self.peers.is_editor && self.baseline.choice != BaselineChoice::default() {
+            self.share_baseline(None);
+        }
         self.changed |= !self.peers.is_editor;
         if !self.peers.is_editor && self.scope != Scope::default() {
             self.share_view(None);
@@ -111,6 +119,11 @@ impl Workbench {
     fn hear(&mut self, link: &Link, message: Message) {
         match message {
             Message::Show { path, line } => self.tell(Event::Show { path, line }),
+            Message::Baseline(choice) => {
+                if choice != self.baseline.choice && self.apply_baseline(choice).is_ok() {
+                    self.share_baseline(Some(link));
+                }
+            }
             Message::View { experiment, metric, scope } => {
                 // A time range means nothing in another experiment, so the editor follows the page to its own.
                 if self.peers.is_editor {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
+use dlight_analysis::LineMap;
 use dlight_experiment::{Experiment, FileId, Line, Source};
 
 use crate::config::Config;
 use crate::documents::{Documents, real};
-use crate::line_map::LineMap;
 use crate::{SourceLine, Text};
 
 /// A recorded file in its current text.

@@ -9,7 +9,7 @@ use dlight_experiment::{Exit, Experiment, ReadError, Reader, Run, Tail};
 use crate::config::Target;
 use crate::placement::Placements;
 use crate::watch::Stamp;
-use crate::{MetricSummary, Options, Retry, State, Subject, View};
+use crate::{Error, MetricSummary, Options, Retry, State, Subject, View, opening};
 
 pub(crate) struct Shown {
     reader: Reader,
@@ -22,9 +22,9 @@ pub(crate) struct Shown {
 }
 
 impl Shown {
-    pub(crate) fn open(path: &Path, options: dlight_analysis::Options) -> Result<Self, ReadError> {
+    pub(crate) fn open(path: &Path, root: &Path, options: dlight_analysis::Options) -> Result<Self, Error> {
         let stamp = Stamp::of(path);
-        let (reader, experiment) = Reader::open(path)?;
+        let (reader, experiment) = opening::open(path, root)?;
         let profile = Profile::new(&experiment, options);
         Ok(Self {
             reader,

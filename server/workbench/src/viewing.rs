@@ -7,7 +7,7 @@ use dlight_analysis::{Profile, Timeline};
 use dlight_experiment::{Experiment, FileId, Line, Source, Tail};
 
 use crate::config::Target;
-use crate::{Error, Event, Scope, Subject, Text, Workbench, config, instruments};
+use crate::{Error, Event, Options, Scope, Subject, Text, Workbench, config, instruments};
 
 /// The experiment on show, seen through the scope.
 pub struct View<'a> {
@@ -82,17 +82,24 @@ impl Workbench {
     }
 
     /// The command line and the instruments that Record would most likely be wanted with.
-    pub fn usual_command(&self) -> (String, Vec<String>) {
+    pub fn usual_command(&self) -> (String, Options) {
         let target = self.likely_subject().and_then(|subject| self.target_of(&subject)).unwrap_or_default();
-        let kinds =
-            self.shown.iter().flat_map(|shown| &shown.experiment.kinds).filter(|kind| !kind.dlet.is_empty());
-        let choices = [
-            kinds.map(|kind| kind.name.clone()).collect(),
-            target.instruments.clone(),
-            instruments::DEFAULT.map(str::to_owned).to_vec(),
-        ];
         let line = if target == Target::default() { String::new() } else { target.command_line(&self.root) };
-        (line, choices.into_iter().find(|names: &Vec<String>| !names.is_empty()).unwrap_or_default())
+        let (mut names, mut counters) = (vec![], vec![]);
+        // One dlet may have made several kinds, each named after its counter.
+        for kind in self.shown.iter().flat_map(|shown| &shown.experiment.kinds) {
+            let dlet = kind.dlet.parse::<toml::Table>().unwrap_or_default();
+            match dlet.get("name").and_then(toml::Value::as_str).map(str::to_owned) {
+                Some(name) if name == "counters" => counters.push(kind.name.clone()),
+                Some(name) if !names.contains(&name) => names.push(name),
+                _ => {}
+            }
+        }
+        if names.is_empty() && counters.is_empty() {
+            let usual = instruments::DEFAULT.map(str::to_owned).to_vec();
+            names = if target.instruments.is_empty() { usual } else { target.instruments };
+        }
+        (line, Options { instruments: Some(names), counters: Some(counters), ..Options::default() })
     }
 
     /// What a command line stands for. One that is known keeps its folder; a new one is saved as a target
@@ -116,6 +123,7 @@ impl Workbench {
             if let Some(shown) = &mut self.shown {
                 shown.profile.set_options(&shown.experiment, options);
             }
+            self.baseline.expire();
             (self.scope, self.changed) = (scope, true);
         }
         Ok(())

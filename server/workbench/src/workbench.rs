@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::annotations::Annotator;
+use crate::baseline::Baseline;
 use crate::config::{self, Config};
 use crate::peers::Peers;
 use crate::placement::Placer;
@@ -20,10 +21,11 @@ pub struct Workbench {
     /// The last one that could be read.
     pub(crate) config: Config,
     pub(crate) shown: Option<Shown>,
+    pub(crate) baseline: Baseline,
     pub(crate) recording: Recording,
     config_stamp: Option<Stamp>,
     watch: Option<Watch>,
-    arrivals: Arrivals,
+    pub(crate) arrivals: Arrivals,
     /// Kept across experiments, also those that lack it.
     pub(crate) metric: Option<String>,
     pub(crate) scope: Scope,
@@ -40,6 +42,7 @@ pub struct Workbench {
 impl Workbench {
     pub fn status(&self) -> Status {
         let mut status = Status { showing: self.showing, scope: self.scope.describe(), ..Status::default() };
+        status.baseline = self.baseline.status();
         if let Some(shown) = &self.shown {
             status.metrics = shown.metrics();
             status.metric =
@@ -121,6 +124,7 @@ impl Workbench {
             root,
             config: Config::default(),
             shown: None,
+            baseline: Baseline::default(),
             recording: Recording::new(dlight),
             config_stamp: None,
             watch,
@@ -168,6 +172,7 @@ impl Workbench {
 
     /// Tells the door what has changed since the last call.
     pub(crate) fn publish(&mut self) {
+        self.compare();
         let status = self.status();
         if self.published.as_ref() != Some(&status) {
             self.published = Some(status.clone());
@@ -212,15 +217,16 @@ impl Workbench {
         next.filter(|path| !self.shown.as_ref().is_some_and(|shown| shown.is_current_for(path)))
     }
 
-    fn show(&mut self, path: &Path) -> Result<(), Error> {
+    pub(crate) fn show(&mut self, path: &Path) -> Result<(), Error> {
         let scope = self.scope.carried_over();
-        (self.shown, self.scope) = (Some(Shown::open(path, scope.options()?)?), scope);
+        (self.shown, self.scope) = (Some(Shown::open(path, &self.root, scope.options()?)?), scope);
         self.documents.forget_saved();
         self.took_data();
         Ok(())
     }
 
     fn took_data(&mut self) {
+        self.baseline.expire();
         self.changed = true;
         if let Some(text) = self.shown.as_ref().filter(|shown| !shown.is_live()).and_then(Shown::warning) {
             // Opening a folder asks no questions.
@@ -234,6 +240,7 @@ impl Workbench {
     }
 
     pub(crate) fn annotator(&mut self) -> Option<Annotator<'_>> {
+        self.compare();
         let shown = self.shown.as_mut()?;
         let (metric, is_local) =
             (shown.metric(self.metric.as_deref())?, shown.path().starts_with(&self.root));
@@ -246,6 +253,6 @@ impl Workbench {
             kept: &mut shown.placements,
             seen: HashMap::new(),
         };
-        Some(Annotator { profile: &shown.profile, metric, placer })
+        Some(Annotator { profile: &shown.profile, metric, placer, comparison: self.baseline.comparison() })
     }
 }

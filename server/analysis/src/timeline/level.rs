@@ -5,7 +5,7 @@ use std::ops::Range;
 use dlight_experiment::Time;
 
 use super::source::Source;
-use super::track::{BLOCK, gallop, sort_tail};
+use super::track::{BLOCK, sort_tail};
 
 #[derive(Default)]
 pub struct Levels {
@@ -87,4 +87,14 @@ impl Levels {
 
 fn sum(source: &Source, events: &[u32]) -> i64 {
     events.iter().fold(0, |sum, &event| sum.wrapping_add(source.height(event)))
+}
+
+/// A `partition_point` that costs the less the nearer it lies to `from`.
+fn gallop(events: &[u32], from: usize, is_before: impl Fn(u32) -> bool) -> usize {
+    let (rest, mut bound) = (&events[from..], 1);
+    while rest.get(bound).is_some_and(|&event| is_before(event)) {
+        bound *= 2;
+    }
+    let start = bound / 2;
+    from + start + rest[start..bound.min(rest.len())].partition_point(|&event| is_before(event))
 }

@@ -8,7 +8,7 @@ use foldhash::HashMap;
 use super::level::Levels;
 use super::source::{Key, Source};
 use super::track::Track;
-use crate::format;
+use crate::{SymbolId, format};
 
 /// A stretch of time, and the pixels that it is drawn on.
 #[derive(Clone, Copy, Debug)]
@@ -41,6 +41,7 @@ pub struct Tile {
 
 /// Pixels.
 const COLUMN: f64 = 2.0;
+const STACK_COLUMN: f64 = 3.0;
 const ROW_HEIGHTS: (u16, u16) = (3, 17);
 /// How many of a column's events decide its colours. Its height is exact.
 const PROBES: usize = 6;
@@ -78,26 +79,23 @@ struct Canvas<'a> {
 
 impl<'a> Canvas<'a> {
     fn new(track: &'a Track, source: &'a Source<'a>, view: Viewport) -> Self {
-        let step = ((view.to - view.from) as f64 / f64::from(view.width) * COLUMN).max(1.0);
+        let column = if source.kind.lane.picture == Picture::Stacks { STACK_COLUMN } else { COLUMN };
+        let step = ((view.to - view.from) as f64 / f64::from(view.width) * column).max(1.0);
         let columns = (view.from as f64 / step) as u64..=(view.to as f64 / step).ceil() as u64;
         let edges: Vec<_> = columns.map(|column| (column as f64 * step) as Time).collect();
-        let mut position = 0;
-        let starts = edges.iter().map(|&edge| {
-            position = track.position(source, position, edge);
-            position
-        });
-        let starts = starts.collect();
+        let starts = edges.iter().map(|&edge| track.position(source, edge)).collect();
         Self { track, source, view, edges, starts, labels: HashMap::default(), strip: Strip::default() }
     }
 
-    /// Each column shows the stack of the event nearest to its middle.
+    /// Each column shows the stack of an event near its middle.
     fn stacks(&mut self) {
         let (order, source) = (&self.track.order, self.source);
         let mut columns: Vec<(usize, u32, Vec<_>)> = vec![];
         for column in 0..self.edges.len() - 1 {
             let (start, end) = (self.starts[column], self.starts[column + 1]);
             let middle = self.edges[column].midpoint(self.edges[column + 1]);
-            let here = self.track.position(source, start, middle);
+            let here =
+                if end - start > PROBES { start.midpoint(end) } else { self.track.position(source, middle) };
             let covers = |position: usize| {
                 let (from, to) = source.extent(*order.get(position)?);
                 (from..=to).contains(&middle).then_some(position)
@@ -113,16 +111,21 @@ impl<'a> Canvas<'a> {
         }
 
         // Events from all over the lane have a say, so that rows keep their height while panning.
-        let elsewhere =
-            order.iter().step_by(order.len() / 64 + 1).map(|&event| source.functions(event).count());
-        let deepest =
-            columns.iter().map(|(.., functions)| functions.len()).chain(elsewhere).max().unwrap_or(1);
+        let probes = order.iter().step_by(order.len() / 64 + 1);
+        let probes: Vec<Vec<_>> = probes.map(|&event| source.functions(event).collect()).collect();
+        let depths = columns.iter().map(|(.., functions)| functions).chain(&probes).map(Vec::len);
+        let deepest = depths.max().unwrap_or(1);
+        // Where stacks do not fit, the outer frames that nearly all share give way first.
+        let excess = deepest.saturating_sub((self.view.height / ROW_HEIGHTS.0).into());
+        let trunk = trunk(&probes, excess);
         let row = (usize::from(self.view.height) / deepest.max(1)) as u16;
         let row = row.clamp(ROW_HEIGHTS.0, ROW_HEIGHTS.1);
         // The tiles of the column before, from the root.
         let mut open: Vec<usize> = vec![];
         for (column, _, functions) in columns {
             let (x, right) = (self.x(self.edges[column]), self.x(self.edges[column + 1]));
+            let functions =
+                functions.strip_prefix(trunk).filter(|rest| !rest.is_empty()).unwrap_or(&functions);
             let depth = functions.len().min(self.view.height.div_ceil(row).into());
             open.truncate(depth);
             for (level, &function) in functions[..depth].iter().enumerate() {
@@ -209,8 +212,17 @@ impl<'a> Canvas<'a> {
                 add_share(shares, self.label(source.key(event)), short[column] * weight(event) / probed);
             }
         }
+        // A thread is always in one state or another, so its columns differ in colour and not in height.
+        let lane = &source.kind.lane;
+        let is_states = source.kind.sampled && lane.per_thread && lane.picture == Picture::Spans;
+        if is_states {
+            for shares in &mut columns {
+                let sum = shares.iter().map(|(_, share)| share).sum::<f64>().max(1.0);
+                shares.iter_mut().for_each(|(_, share)| *share /= sum);
+            }
+        }
         let most = self.pile(columns);
-        if !source.kind.sampled || source.kind.lane.picture != Picture::Spans {
+        if !is_states {
             let per = format::value(step as i64, dlight_experiment::Unit::Ns);
             self.strip.scale = Some(format!("{} per {per}", format::value(most as i64, source.unit)));
         }
@@ -276,6 +288,15 @@ impl<'a> Canvas<'a> {
             self.strip.labels.len() as u32 - 1
         })
     }
+}
+
+/// The outer frames that four in five of the stacks share, less the innermost of them, and at most `limit`.
+fn trunk(stacks: &[Vec<SymbolId>], limit: usize) -> &[SymbolId] {
+    let Some(typical) = stacks.iter().max_by_key(|stack| stack.len()) else { return &[] };
+    let is_shared = |&depth: &usize| {
+        stacks.iter().filter(|stack| stack.starts_with(&typical[..=depth])).count() * 5 >= stacks.len() * 4
+    };
+    &typical[..(1..typical.len().min(limit + 1)).take_while(is_shared).count()]
 }
 
 fn add_share(shares: &mut Vec<(u32, f64)>, label: u32, share: f64) {

@@ -16,6 +16,11 @@ pub struct Track {
     pub order: Vec<u32>,
     pub levels: Option<Levels>,
     settled: usize,
+    /// How many of `order` are known to be in order, and the latest time among all.
+    ordered: usize,
+    latest: Time,
+    /// When each block's first event starts.
+    firsts: Vec<Time>,
     blocks: Vec<Block>,
 }
 
@@ -28,9 +33,17 @@ struct Block {
 }
 
 impl Track {
+    #[inline]
+    pub fn push(&mut self, event: u32, time: Time) {
+        self.ordered += usize::from(self.ordered == self.order.len() && time >= self.latest);
+        self.latest = self.latest.max(time);
+        self.order.push(event);
+    }
+
     /// Takes in what was added to `order`, working only from the earliest place that it changes.
     pub fn settle(&mut self, source: &Source) {
-        let first = sort_tail(&mut self.order, self.settled, |event| source.time(event));
+        let first = sort_tail(&mut self.order, self.ordered, |event| source.time(event)).min(self.settled);
+        self.ordered = self.order.len();
         if std::mem::replace(&mut self.settled, self.order.len()) < self.order.len() {
             self.summarise(source, first / BLOCK);
         }
@@ -39,9 +52,11 @@ impl Track {
         }
     }
 
-    /// Of the first event at `time` or later, looking from `from` on.
-    pub fn position(&self, source: &Source, from: usize, time: Time) -> usize {
-        gallop(&self.order, from, |event| source.time(event) < time)
+    /// Of the first event at `time` or later. The blocks' times are few enough to stay in the cache.
+    pub fn position(&self, source: &Source, time: Time) -> usize {
+        let start = self.firsts.partition_point(|&first| first < time).saturating_sub(1) * BLOCK;
+        let block = &self.order[start..self.order.len().min(start + BLOCK)];
+        start + block.partition_point(|&event| source.time(event) < time)
     }
 
     /// Of the heights before `position`.
@@ -80,10 +95,14 @@ impl Track {
 
     fn summarise(&mut self, source: &Source, first_block: usize) {
         self.blocks.truncate(first_block);
+        self.firsts.truncate(first_block);
+        // A picture of points' stacks asks for no sums, and reading every event would delay it.
+        let has_sums = source.kind.lane.picture != Picture::Stacks || source.kind.shape == Shape::Interval;
         for events in self.order[first_block * BLOCK..].chunks(BLOCK) {
             let mut block =
                 Block { running: self.blocks.last().map_or(0, |last| last.running), ..Block::default() };
-            for &event in events {
+            self.firsts.push(source.time(events[0]));
+            for &event in events.iter().take_while(|_| has_sums) {
                 let duration = source.duration(event);
                 block.running = block.running.wrapping_add(source.height(event));
                 block.latest_end = block.latest_end.max(source.time(event) + duration);
@@ -102,14 +121,4 @@ pub fn sort_tail(events: &mut [u32], sorted: usize, time: impl Fn(u32) -> Time) 
     // The stable sort is the one that profits from long runs in order.
     events[first..].sort_by_key(key);
     first
-}
-
-/// A `partition_point` that costs the less the nearer it lies to `from`.
-pub fn gallop(events: &[u32], from: usize, is_before: impl Fn(u32) -> bool) -> usize {
-    let (rest, mut bound) = (&events[from..], 1);
-    while rest.get(bound).is_some_and(|&event| is_before(event)) {
-        bound *= 2;
-    }
-    let start = bound / 2;
-    from + start + rest[start..bound.min(rest.len())].partition_point(|&event| is_before(event))
 }

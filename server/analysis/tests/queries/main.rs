@@ -1,7 +1,9 @@
 //! Each test states what a profile shows of a small experiment.
 
+mod comparing;
 mod fixture;
 mod modes;
+mod pictures;
 mod properties;
 mod reading;
 mod shapes;

@@ -197,13 +197,13 @@ fn summed_experiments_group_by_the_text_of_a_field() {
 }
 
 #[test]
-fn a_file_with_two_texts_in_a_sum_has_none_that_fits() {
+fn a_sum_has_a_file_once_for_each_of_its_texts() {
     let text = |text: &str| Source::Text(text.to_owned());
     let summed = |sources: [Source; 2]| {
         let parts = sources.map(|source| made(|fixture| _ = fixture.source("/src/main.c", source)));
-        combine(&parts).finish().unwrap().files.remove(0).source
+        combine(&parts).finish().unwrap().files.into_iter().map(|file| file.source).collect::<Vec<_>>()
     };
-    assert_eq!(summed([text("a"), text("b")]), Source::Changed);
-    assert_eq!(summed([text("a"), text("a")]), text("a"));
-    assert_eq!(summed([Source::Absent, text("a")]), text("a"));
+    assert_eq!(summed([text("a"), text("b")]), [text("a"), text("b")]);
+    assert_eq!(summed([text("a"), text("a")]), [text("a")]);
+    assert_eq!(summed([Source::Absent, text("a")]), [text("a")]);
 }

@@ -121,6 +121,16 @@ pub enum Mode {
     Machine,
 }
 
+impl From<Mode> for dlight_analysis::Mode {
+    fn from(mode: Mode) -> Self {
+        match mode {
+            Mode::User => Self::User,
+            Mode::Expert => Self::Expert,
+            Mode::Machine => Self::Machine,
+        }
+    }
+}
+
 impl Args {
     /// Refuses a flag that the view would ignore.
     pub(super) fn check(&self) -> anyhow::Result<()> {
@@ -143,11 +153,7 @@ impl Args {
         let FilterArgs { thread, process, rank, from, to, snapshot, focus, hide, hide_module, hide_waiting } =
             &self.filter;
         Ok(Options {
-            mode: match self.mode {
-                Mode::User => dlight_analysis::Mode::User,
-                Mode::Expert => dlight_analysis::Mode::Expert,
-                Mode::Machine => dlight_analysis::Mode::Machine,
-            },
+            mode: self.mode.into(),
             roots: self.root.iter().map(|root| absolute(root)).collect::<Result<_, _>>()?,
             filter: Filter {
                 threads: thread.clone(),

@@ -2,29 +2,30 @@
 //!
 //! A view makes a [`sheet::Sheet`], which `table` or `data` writes out.
 
-mod arguments;
+pub mod arguments;
 mod columns;
-mod data;
+pub mod data;
 mod events;
 mod overview;
-mod sheet;
+pub mod sheet;
 mod source;
 mod summary;
 mod table;
-mod text;
+pub mod text;
 mod views;
 
 use std::io::{self, BufWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::{Context, bail};
 use dlight_analysis::{Overview, Profile, combine};
-use dlight_experiment::{Experiment, Reader, Tail};
-use dlight_workbench::workspace;
+use dlight_experiment::{Experiment, Tail};
+use dlight_workbench::{opening, workspace};
 
 pub use arguments::Args;
 use arguments::{Format, View};
+pub use columns::SCREENFUL;
 pub use summary::summary;
 
 /// What a view is made from.
@@ -38,7 +39,8 @@ struct Report<'a> {
 pub fn run(args: Args) -> anyhow::Result<ExitCode> {
     args.check()?;
     let options = args.options()?;
-    let (experiment, tails) = open(&args.files)?;
+    let root = options.roots.first().map_or_else(workspace_root, |root| Ok(root.into()))?;
+    let (experiment, tails) = open_in(&args.files, &root)?;
     let profile = Profile::new(&experiment, options);
     Overview::gaps(&experiment, &tails).iter().chain(&profile.notes()).for_each(|note| warn(note));
 
@@ -75,11 +77,20 @@ impl Report<'_> {
 }
 
 /// Several files are summed. Also gives how each one ends.
-fn open(files: &[PathBuf]) -> anyhow::Result<(Experiment, Vec<Tail>)> {
+pub fn open(files: &[PathBuf]) -> anyhow::Result<(Experiment, Vec<Tail>)> {
+    open_in(files, &workspace_root()?)
+}
+
+pub fn workspace_root() -> anyhow::Result<PathBuf> {
+    Ok(workspace::root(&std::env::current_dir().context("cannot find the current folder")?))
+}
+
+/// `root` is where the sources of other tools' profiles are looked for.
+fn open_in(files: &[PathBuf], root: &Path) -> anyhow::Result<(Experiment, Vec<Tail>)> {
     let files = if files.is_empty() { vec![newest()?] } else { files.to_vec() };
     let (mut parts, mut tails) = (vec![], vec![]);
     for path in &files {
-        let (reader, experiment) = Reader::open(path)?;
+        let (reader, experiment) = opening::open(path, root)?;
         if experiment.runs.is_empty() {
             bail!("{} has no data yet; its recording has only just begun", path.display());
         }
@@ -98,7 +109,7 @@ fn open(files: &[PathBuf]) -> anyhow::Result<(Experiment, Vec<Tail>)> {
 }
 
 fn newest() -> anyhow::Result<PathBuf> {
-    let root = workspace::root(&std::env::current_dir().context("cannot find the current folder")?);
+    let root = workspace_root()?;
     workspace::newest_experiment(&root).with_context(|| {
         let folder = root.join(workspace::FOLDER);
         format!(
@@ -109,6 +120,6 @@ fn newest() -> anyhow::Result<PathBuf> {
 }
 
 /// A closed stderr is no reason to fail.
-fn warn(note: &str) {
+pub fn warn(note: &str) {
     let _ = writeln!(io::stderr(), "dlight: {}", text::harmless(note));
 }

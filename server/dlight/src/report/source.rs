@@ -109,13 +109,14 @@ pub fn text_of(experiment: &Experiment, file: FileId) -> Option<Cow<'_, str>> {
 /// By its path from here, or else by the end of its path.
 fn find(experiment: &Experiment, wanted: &Path) -> anyhow::Result<FileId> {
     let whole = absolute(wanted)?;
-    if let Some(exact) = experiment.files.iter().position(|file| file.path == whole) {
+    if let Some(exact) = experiment.files.iter().rposition(|file| file.path == whole) {
         return Ok(exact.into());
     }
     let files = experiment.files.iter().enumerate();
     let found: Vec<_> = files.filter(|(_, file)| Path::new(&file.path).ends_with(wanted)).collect();
     match found[..] {
-        [(only, _)] => Ok(only.into()),
+        // A merged experiment has a path once for each of its texts.
+        [.., (last, file)] if found.iter().all(|(_, other)| other.path == file.path) => Ok(last.into()),
         [] => bail!(
             "the experiment has no code from {}; `dlight report lines` lists its files",
             wanted.display()

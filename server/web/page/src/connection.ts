@@ -8,12 +8,14 @@ export type Params<M extends Method> = Methods[M][0];
 export type Answer<M extends Method> = Methods[M][1];
 
 export const link = signal<"connecting" | "open" | "lost">("connecting");
+export const isWaiting = signal(false);
 
 /** Rejects with a message for the user, or with `Lost`. */
 export function ask<M extends Method>(method: M, params: Params<M>): Promise<Answer<M>> {
   if (link.peek() !== "open") return Promise.reject(new Lost());
   return new Promise((resolve, reject) => {
     waiting.set(++lastId, { resolve: resolve as (answer: unknown) => void, reject });
+    isWaiting.value = true;
     send({ id: lastId, method, params });
   });
 }
@@ -26,6 +28,7 @@ export function connect(hear: (notice: Notice) => void): void {
   const setOpen = (isOpen: boolean) => {
     for (const { reject } of waiting.values()) reject(new Lost());
     waiting.clear();
+    isWaiting.value = false;
     link.value = isOpen ? "open" : "lost";
     if (isOpen) hear({ failure: null });
   };
@@ -68,6 +71,7 @@ let send: (request: unknown) => void;
 function settle({ id, answer, error }: Reply): void {
   const waiter = waiting.get(id);
   waiting.delete(id);
+  isWaiting.value = waiting.size > 0;
   if (error === undefined) waiter?.resolve(answer);
   else waiter?.reject(new Error(error));
 }

@@ -5,14 +5,15 @@ import "./style/bars.css";
 import "./style/timeline.css";
 import "./style/views.css";
 import "./style/pictures.css";
+import "./style/compare.css";
 import { effect, signal } from "@preact/signals";
 import { render } from "preact";
 import { ExperimentBar } from "./bar/ExperimentBar";
 import { ActiveFilters } from "./bar/Filters";
 import { followExperiment } from "./bar/setup";
-import { connect, link } from "./connection";
+import { connect, isWaiting, link } from "./connection";
 import { Empty } from "./controls/choices";
-import { Divider } from "./controls/gestures";
+import { clamp, Divider } from "./controls/gestures";
 import { Icon, Tool } from "./controls/icons";
 import { Floating } from "./controls/popup";
 import { Details } from "./Details";
@@ -23,6 +24,8 @@ import { View, ViewBar } from "./views/Views";
 import { fileName } from "./words";
 
 const isReady = signal(false);
+const pageWidth = signal(innerWidth);
+addEventListener("resize", () => (pageWidth.value = innerWidth));
 
 function Page() {
   return (
@@ -35,14 +38,20 @@ function Page() {
         </div>
       )}
       {isReady.value && state.value ? <Workspace /> : <Empty>{link.value !== "lost" && "Loading…"}</Empty>}
+      <Progress />
       <Floating />
     </>
   );
 }
 
+/** Fades in only when the wait is long enough to be noticed. */
+function Progress() {
+  return isWaiting.value ? <i class="progress" /> : null;
+}
+
 function Workspace() {
   const shown = experiment.value;
-  const width = preferences.detailsWidth.value || (innerWidth > 1000 ? 320 : 240);
+  const width = preferences.detailsWidth.value || Math.round(clamp(pageWidth.value * 0.27, 200, 340));
   return (
     <>
       <ExperimentBar />

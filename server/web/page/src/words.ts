@@ -22,6 +22,34 @@ export function count(number: number, noun?: string): string {
   return number.toLocaleString("en-US") + (noun ? ` ${noun}${number === 1 ? "" : "s"}` : "");
 }
 
+/** Ever shorter forms of a function's name: whole, without type arguments, then without namespaces. */
+function shortenings(name: string): string[] {
+  let bare = name;
+  for (let before = ""; before !== bare && before.length < 9999; ) {
+    before = bare;
+    bare = bare.replace(/(?<=\w)(?<!operator)(?:::)?<(?:->|[^<>])*(?<!-)>/g, "");
+  }
+  const parts = bare.split("::");
+  const tails = parts.at(-1)?.startsWith("{") ? [2] : [2, 1];
+  return [
+    name,
+    bare,
+    ...tails.map((count) =>
+      parts
+        .slice(-count)
+        .join("::")
+        .replace(/^(\w+)>::/, "$1::"),
+    ),
+  ];
+}
+
+/** The longest form that has at most so many characters, else the shortest. */
+export function shortened(name: string, room: number): string {
+  if (name.length <= room) return name;
+  const forms = shortenings(name);
+  return forms.find((form) => form.length <= room) ?? forms.at(-1) ?? name;
+}
+
 export function fileName(path: string): string {
   return path.slice(path.lastIndexOf("/") + 1);
 }

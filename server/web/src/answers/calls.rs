@@ -45,8 +45,7 @@ pub fn function(view: &View, FunctionQuery { key, saving }: FunctionQuery) -> Op
     })
 }
 
-pub fn flame(view: &View, query: &FlameQuery) -> Flame {
-    let flame = view.profile.flame(view.metric, &query.zoom, query.width.into(), &query.search);
+pub fn flame(view: &View, flame: &dlight_analysis::Flame) -> Flame {
     let cost = |value| Cost::of(view, view.metric, value);
     let label = |value| {
         let Cost { percent, text, .. } = cost(value);
@@ -63,6 +62,7 @@ pub fn flame(view: &View, query: &FlameQuery) -> Flame {
         width: format::fraction(bar.total, flame.whole).min(1.0) as f32,
         total: label(bar.total),
         own: label(bar.own),
+        change: None,
     });
     let bars = bars.collect();
     Flame {
@@ -80,6 +80,7 @@ pub fn graph(view: &View, query: &GraphQuery) -> Graph {
     let graph = profile.call_graph(metric, &ids(&query.expanded), &ids(&query.hidden));
     let nodes = graph.functions.iter().filter_map(|&id| profile.function(id)).map(|cost| Node {
         function: Function::of(view, cost.id, None),
+        change: None,
         own: Cost::of(view, metric, cost.own[metric]),
         total: Cost::of(view, metric, cost.total[metric]),
     });

@@ -1,6 +1,6 @@
 //! The experiment bar: targets, instruments and Record.
 
-use dlight_workbench::{Launch, Options, Workbench, instruments, programs};
+use dlight_workbench::{Launch, Options, Subject, Workbench, instruments, programs};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Refusal;
@@ -17,11 +17,12 @@ pub fn setup(workbench: &mut Workbench) -> Result<Setup, Refusal> {
         }
     }
     let listed = instruments::list(&root).into_iter();
-    let (command_line, chosen) = workbench.usual_command();
+    let (command_line, options) = workbench.usual_command();
+    let (chosen, counters) = (options.instruments.unwrap_or_default(), options.counters.unwrap_or_default());
     Ok(Setup {
         targets,
         instruments: listed.map(|instrument| (instrument.name, instrument.description)).collect(),
-        usual: Wish { command_line, instruments: chosen },
+        usual: Wish { command_line, pid: None, instruments: chosen, counters },
     })
 }
 
@@ -30,11 +31,15 @@ pub fn record(
     wish: Wish,
     terminal: Option<UnboundedSender<Launch>>,
 ) -> Result<(), Refusal> {
-    if wish.instruments.is_empty() {
+    if wish.instruments.is_empty() && wish.counters.is_empty() {
         return Err(Refusal::NoInstrument);
     }
-    let subject = workbench.subject_for(&wish.command_line)?;
-    let options = Options { instruments: Some(wish.instruments), ..Options::default() };
+    let subject = match wish.pid {
+        Some(pid) => Subject::Process(pid),
+        None => workbench.subject_for(&wish.command_line)?,
+    };
+    let options =
+        Options { instruments: Some(wish.instruments), counters: Some(wish.counters), ..Options::default() };
     if let Some((launch, terminal)) =
         workbench.record(Some(subject), options, terminal.is_some())?.zip(terminal)
     {

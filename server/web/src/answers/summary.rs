@@ -18,6 +18,7 @@ pub fn state(workbench: &mut Workbench) -> State {
         activity: workbench.status().state,
         has_editor: workbench.has_editor(),
         scope: workbench.scope().clone(),
+        baseline: workbench.status().baseline,
         experiment: workbench.view().map(summary),
     }
 }
@@ -36,7 +37,8 @@ pub fn overview(view: &View, states: Option<(&Sheet, usize)>) -> Overview {
     let exit = run.and_then(|run| match run.end.as_ref()?.exit {
         Exit::Code(code) => Some(format!("status {code}")),
         Exit::Signal(signal) => Some(format!("signal {signal}")),
-        _ => None,
+        Exit::Stopped => Some("a stop".to_owned()),
+        Exit::Unknown => None,
     });
     let events = experiment.events.iter().map(|events| events.len() as u64).sum();
     let facts = [
@@ -99,6 +101,8 @@ fn summary(mut view: View) -> Summary {
     Summary {
         id: key_of((view.path, experiment.runs.first().map(|run| run.run.started))),
         path: view.path.display().to_string(),
+        size: experiment.resolved.len()
+            + experiment.events.iter().map(|events| events.len() + events.ended.len()).sum::<usize>(),
         duration: experiment.runs.iter().map(|run| run.elapsed).max().unwrap_or(0),
         marks: marks.collect(),
         instruments: experiment.kinds.iter().map(instrument).collect(),

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use base64::prelude::*;
 use dlight_analysis::{FieldValue, LaneId, Viewport, format};
 use dlight_experiment::{KindId, NEVER, ThreadId, Unit};
 use dlight_workbench::View;
@@ -40,10 +41,12 @@ pub fn strip(view: &mut View, StripQuery { lane, from, to, width, height }: Stri
     let (experiment, profile) = (view.experiment, view.profile);
     let viewport = Viewport { from, to, width: width.min(LARGEST), height: height.min(LARGEST) };
     let strip = view.timeline().strip(experiment, profile, lane.into(), viewport);
-    let tiles = strip.tiles.iter();
-    let tiles = tiles
-        .flat_map(|tile| [tile.x.into(), tile.width.into(), tile.y.into(), tile.height.into(), tile.label]);
-    Strip { tiles: tiles.collect(), labels: strip.labels, scale: strip.scale }
+    let mut bytes = Vec::with_capacity(strip.tiles.len() * 10);
+    for tile in &strip.tiles {
+        let label = tile.label.try_into().unwrap_or(u16::MAX);
+        bytes.extend([tile.x, tile.width, tile.y, tile.height, label].map(u16::to_le_bytes).as_flattened());
+    }
+    Strip { tiles: BASE64_STANDARD.encode(bytes), labels: strip.labels, scale: strip.scale }
 }
 
 pub fn event(view: &mut View, EventQuery { lane, seek }: EventQuery) -> Option<EventDetails> {

@@ -166,6 +166,7 @@ pub struct Bar {
     /// `42% 1.3s`.
     pub total: String,
     pub own: String,
+    pub change: Option<super::Change>,
 }
 
 #[derive(Deserialize, TS)]
@@ -183,6 +184,7 @@ pub struct Graph {
 #[derive(Serialize, TS)]
 pub struct Node {
     pub function: Function,
+    pub change: Option<super::Change>,
     pub own: Cost,
     pub total: Cost,
 }

@@ -1,5 +1,7 @@
 //! What is open, and what can be recorded.
 
+use std::num::NonZeroU32;
+
 use dlight_workbench::Scope;
 use serde::{Deserialize, Serialize};
 use ts_rs::TS;
@@ -15,6 +17,7 @@ pub struct State {
     pub activity: dlight_workbench::State,
     pub has_editor: bool,
     pub scope: Scope,
+    pub baseline: Option<dlight_workbench::BaselineStatus>,
     pub experiment: Option<Summary>,
 }
 
@@ -24,6 +27,8 @@ pub struct Summary {
     /// Tells experiments apart, also those that take turns at one path.
     pub id: u64,
     pub path: String,
+    /// Grows with every event, and stays the same under any scope.
+    pub size: usize,
     /// Of the longest run.
     pub duration: u64,
     pub marks: Vec<Mark>,
@@ -91,5 +96,8 @@ pub struct Setup {
 #[serde(rename_all = "camelCase")]
 pub struct Wish {
     pub command_line: String,
+    /// A process to attach to instead.
+    pub pid: Option<NonZeroU32>,
     pub instruments: Vec<String>,
+    pub counters: Vec<String>,
 }

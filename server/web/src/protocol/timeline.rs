@@ -41,8 +41,9 @@ pub struct StripQuery {
 
 #[derive(Serialize, TS)]
 pub struct Strip {
-    /// Five numbers each: x, width, y from the bottom, height and label.
-    pub tiles: Vec<u32>,
+    /// Base64 of five 16-bit numbers for each: x, width, y from the bottom, height and label. As JSON
+    /// numbers they took longer to write than to draw.
+    pub tiles: String,
     pub labels: Vec<String>,
     pub scale: Option<String>,
 }

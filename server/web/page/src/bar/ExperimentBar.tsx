@@ -2,15 +2,18 @@
 
 import { useSignal } from "@preact/signals";
 import { colouring } from "../colours";
+import { NavigatorButton } from "../compare/Navigator";
 import { Chip } from "../controls/choices";
 import { drag, keys } from "../controls/gestures";
 import { Icon, Swatch, Tool } from "../controls/icons";
 import { hideTip, moveFocus, openMenu, openPanel, showTip } from "../controls/popup";
-import { act, activity, experiment } from "../session";
+import { act, activity, experiment, toggled } from "../session";
 import { count, fileName, moment } from "../words";
+import { CounterList, ProcessList } from "./pickers";
 import {
   addInstrument,
   commandLine,
+  counters,
   instruments,
   record,
   refreshSetup,
@@ -27,7 +30,7 @@ export function ExperimentBar() {
   return (
     <header class="bar">
       {isIdle ? (
-        <button type="button" class="primary record" onClick={record}>
+        <button type="button" class="primary record" onClick={() => record()}>
           Record
         </button>
       ) : (
@@ -37,6 +40,12 @@ export function ExperimentBar() {
       )}
       {!isIdle && <Orders />}
       <Target disabled={!isIdle} />
+      <Tool
+        icon="attach"
+        label="Attach to a process"
+        disabled={!isIdle}
+        onClick={(event) => openPanel(event, "Processes", <ProcessList />)}
+      />
       <fieldset
         class="instruments takes-instruments"
         aria-label="Instruments to record with"
@@ -45,12 +54,16 @@ export function ExperimentBar() {
         {instruments.value.map((name) => (
           <Chip key={name} text={name} remove={() => removeInstrument(name)} />
         ))}
+        {counters.value.map((name) => (
+          <Chip key={name} text={name} remove={() => (counters.value = toggled(counters.value, name))} />
+        ))}
         <button type="button" class="plain" onClick={openInstruments}>
           <Icon name="add" />
           Instruments
         </button>
       </fieldset>
       <RunSummary />
+      <NavigatorButton />
     </header>
   );
 }
@@ -87,7 +100,7 @@ function Target({ disabled }: { disabled: boolean }) {
         onInput={(event) => {
           commandLine.value = event.currentTarget.value;
         }}
-        onKeyDown={keys({ Enter: record })}
+        onKeyDown={keys({ Enter: () => record() })}
       />
       <Tool
         icon="down"
@@ -135,6 +148,13 @@ function InstrumentList() {
           <span class="quiet">{description}</span>
         </button>
       ))}
+      <button
+        type="button"
+        role="menuitem"
+        onClick={(event) => openPanel(event, "Counters", <CounterList />)}
+      >
+        <b>Choose counters…</b>
+      </button>
       <p class="quiet">Double-click one, press Enter, or drag it to the timeline.</p>
     </div>
   );

@@ -8,6 +8,7 @@ import { act, experimentId, report } from "../session";
 export const setup = signal<Setup | null>(null);
 export const commandLine = signal("");
 export const instruments = signal<string[]>([]);
+export const counters = signal<string[]>([]);
 
 /** Fills the bar from the experiment on show, until the user has said otherwise. */
 export function followExperiment(): void {
@@ -20,9 +21,10 @@ export function followExperiment(): void {
 export async function refreshSetup(): Promise<void> {
   const fresh = await ask("setup", null).catch(report);
   if (!fresh) return;
-  const before = setup.peek()?.usual ?? { commandLine: "", instruments: [] };
+  const before = setup.peek()?.usual ?? { commandLine: "", instruments: [], counters: [] };
   if (commandLine.peek() === before.commandLine) commandLine.value = fresh.usual.commandLine;
   if (`${instruments.peek()}` === `${before.instruments}`) instruments.value = fresh.usual.instruments;
+  if (`${counters.peek()}` === `${before.counters}`) counters.value = fresh.usual.counters;
   setup.value = fresh;
 }
 
@@ -34,6 +36,12 @@ export function removeInstrument(name: string): void {
   instruments.value = instruments.peek().filter((other) => other !== name);
 }
 
-export function record(): void {
-  act("record", { commandLine: commandLine.peek(), instruments: instruments.peek() });
+/** The command line, or else a running process. */
+export function record(pid: number | null = null): void {
+  act("record", {
+    commandLine: commandLine.peek(),
+    pid,
+    instruments: instruments.peek(),
+    counters: counters.peek(),
+  });
 }

@@ -1,6 +1,7 @@
 // Paints labelled rectangles, for the lanes and the flame graph alike.
 
 import { inkOn } from "../colours";
+import { shortened } from "../words";
 
 /** Clears the canvas at this size in CSS pixels, and makes it sharp on any screen. */
 export function prepare(canvas: HTMLCanvasElement, width: number, height: number) {
@@ -27,16 +28,19 @@ export function write(
 ): void {
   const room = width - 2 * PADDING;
   if (room < NARROWEST) return;
-  let text = label.slice(0, Math.ceil(room / 3));
+  const short = shortened(label, room / LETTER);
+  let text = short.slice(0, Math.ceil(room / 3));
   for (let size = context.measureText(text).width; size > room; size = context.measureText(text).width) {
     const kept = Math.min(text.length - 2, Math.floor((text.length * room) / size) - 1);
-    if (kept < 2) return;
-    text = `${label.slice(0, kept)}…`;
+    if (kept < 5) return;
+    text = `${short.slice(0, kept)}…`;
   }
   context.fillStyle = inkOn(colour);
   context.fillText(text, x + PADDING, y + 0.5);
 }
 
+/** About as wide as the average one. */
+const LETTER = 6;
 const PADDING = 4;
 const NARROWEST = 22;
 let family: string | undefined;

@@ -13,7 +13,7 @@ const PATHS = {
   range: "M5.5 2.5h-3v11h3M10.5 2.5h3v11h-3M6 8h4",
   colours: "M8 2c2.5 3 4.2 5.2 4.2 7.6a4.2 4.2 0 01-8.4 0C3.8 7.2 5.5 5 8 2zM6 9.8A2 2 0 008 11.7",
   filter: "M2 3.5h12L9.5 9v4.5l-3-1.5V9z",
-  copy: "M5.5 5.5h8v8h-8zM3.5 10.5h-1v-8h8v1",
+  attach: "M6 1.5v3M10 1.5v3M4 4.5h8V7a4 4 0 0 1-8 0zM8 11v3.5",
   pause: "M5.5 3.5v9M10.5 3.5v9",
   resume: "M5 3l7.5 5L5 13z",
   snapshot: "M4.5 14V2.5h8l-2 3 2 3h-8",

@@ -136,9 +136,14 @@ function Plot({ lane }: { lane: Lane }) {
     height.value = lane.isCollapsed ? 6 : lane.height - 4;
   }, [lane.height, lane.isCollapsed]);
   useLayoutEffect(() => {
-    if (!canvas.current || !lane.ref) return;
+    if (!canvas.current || !lane.ref || !lane.instrument) return;
     const onScale = (text: string | null) => (scale.value = text);
-    picture.current = keepPainted(canvas.current, { lane: lane.ref, instrument: lane.name, height, onScale });
+    picture.current = keepPainted(canvas.current, {
+      lane: lane.ref,
+      instrument: lane.instrument,
+      height,
+      onScale,
+    });
     return picture.current.stop;
   }, [lane.ref?.instrument, lane.ref?.thread]);
 

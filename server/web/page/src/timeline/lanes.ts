@@ -2,7 +2,7 @@
 
 import { computed, signal } from "@preact/signals";
 import type { LaneRef, Lanes, RecordedInstrument, ThreadLanes } from "protocol";
-import { instruments } from "../bar/setup";
+import { instruments, setup } from "../bar/setup";
 import { preferences } from "../preferences";
 import { activity, experiment, toggled } from "../session";
 
@@ -102,7 +102,12 @@ const unplaced = computed<Unplaced[]>(() => {
   const filled = threads.length > FEW_THREADS ? [...ofAll, ...ofThreads] : [...ofThreads, ...ofAll];
 
   const present = new Set(filled.map(({ name }) => name));
-  const next = activity.value === "idle" || kinds.length === 0 ? instruments.value : [];
+  // A dlet's kinds may have other names than it has.
+  const used = kinds.length > 0 ? setup.value?.usual.instruments : [];
+  const next =
+    activity.value === "idle" || kinds.length === 0
+      ? instruments.value.filter((name) => !used?.includes(name))
+      : [];
   const empty = [...new Set([...kinds.map(({ name }) => name), ...next])].filter(
     (name) => !present.has(name),
   );

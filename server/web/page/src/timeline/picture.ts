@@ -1,13 +1,14 @@
 // Keeps one lane's canvas up to date. While the view moves, the browser shifts the last picture, and a
 // new one is fetched and painted only now and then.
 
-import { effect, type ReadonlySignal } from "@preact/signals";
-import type { LaneRef, Strip, StripQuery } from "protocol";
+import { computed, effect, type ReadonlySignal } from "@preact/signals";
+import type { LaneRef, Strip as Packed, RecordedInstrument, StripQuery } from "protocol";
 import { colouring } from "../colours";
 import { ask, link } from "../connection";
 import { prepare, write } from "../controls/canvas";
 import { latestOnly } from "../latest";
-import { revision } from "../session";
+import { search } from "../selection";
+import { experiment, scope } from "../session";
 import { timeAt, visible, width, xOf } from "./axis";
 
 export interface Picture {
@@ -16,9 +17,11 @@ export interface Picture {
   stop(): void;
 }
 
+type Strip = Omit<Packed, "tiles"> & { tiles: Uint16Array };
+
 interface Subject {
   lane: LaneRef;
-  instrument: string;
+  instrument: RecordedInstrument;
   height: ReadonlySignal<number>;
   onScale: (scale: string | null) => void;
 }
@@ -41,10 +44,11 @@ export function keepPainted(
   const enqueue = latestOnly();
   const fetchAndPaint = async () => {
     const query = wanted;
-    const strip = query && (await ask("strip", query).catch(() => undefined));
-    if (!strip) return;
+    const answer = query && (await ask("strip", query).catch(() => undefined));
+    if (!answer) return;
     // Lanes share a budget for each frame, and those beyond it wait for the next.
     while (spent > FRAME_BUDGET_MS) await new Promise(requestAnimationFrame);
+    const strip = { ...answer, tiles: unpack(answer.tiles) };
     painted = { query, strip };
     paint(canvas, query, strip, instrument);
     place();
@@ -54,7 +58,8 @@ export function keepPainted(
   };
 
   const stop = effect(() => {
-    for (const input of [revision, link, colouring]) input.value;
+    for (const input of [frames, lane.thread === null ? threads : frames, link, colouring, search])
+      input.value;
     const margin = Math.round(width.value * MARGIN);
     const left = Math.min(margin, Math.floor(-xOf(0)));
     const [from, to] = [Math.max(0, Math.round(timeAt(-left))), Math.round(timeAt(width.value + margin))];
@@ -81,10 +86,17 @@ export function keepPainted(
 }
 
 /** Painted beyond each side of the view, so that panning uncovers no blank. */
-const MARGIN = 0.2;
+const MARGIN = 0.15;
 const WHILE_MOVING_MS = 120;
 const FRAME_BUDGET_MS = 3;
 const TILE = 5;
+
+/** What pictures depend on. A time range changes none, and a choice of threads only the lanes of all threads. */
+const frames = computed(() => {
+  const { mode, hide, hideModules, focus } = scope.value;
+  return JSON.stringify([experiment.value?.size, mode, hide, hideModules, focus && [focus, threads.value]]);
+});
+const threads = computed(() => JSON.stringify([scope.value.threads, scope.value.processes]));
 
 let spent = 0;
 
@@ -92,7 +104,7 @@ function paint(
   canvas: HTMLCanvasElement,
   query: StripQuery,
   { tiles, labels, scale }: Strip,
-  instrument: string,
+  instrument: RecordedInstrument,
 ) {
   const hasRows = scale === null;
   const { from, to, width, height } = query;
@@ -100,14 +112,20 @@ function paint(
   const began = performance.now();
   const context = prepare(canvas, width, height);
   if (!context) return;
-  const colours = labels.map((label) => colouring.peek()(label, instrument));
+  const colours = labels.map((label) => colouring.peek()(label, instrument.name));
+  const searched = instrument.picture === "stacks" ? search.peek().toLowerCase() : "";
+  const strengths = labels.map((label) => (!searched || label.toLowerCase().includes(searched) ? 1 : 0.25));
   let current = "";
   for (let at = 0; at < tiles.length; at += TILE) {
     const [x, wide, y, high, label] = tileAt(tiles, at);
     const colour = colours[label] ?? "";
     if (colour !== current) context.fillStyle = current = colour;
+    if (searched) context.globalAlpha = strengths[label] ?? 1;
     // Gaps tell neighbours of one colour apart, where there is room for them.
-    const [gapRight, gapAbove] = [hasRows && wide > 40 ? 1 : 0, hasRows && high > 5 ? 1 : 0];
+    const [gapRight, gapAbove] = [
+      hasRows && wide > 40 ? 1 : 0,
+      hasRows && !instrument.isStates && high > 5 ? 1 : 0,
+    ];
     context.fillRect(x, height - y - high + gapAbove, wide - gapRight, high - gapAbove);
     if (hasRows && high >= 12 && wide > 28) {
       const hidden = x + wide > firstSeen ? Math.max(0, firstSeen - x) : 0;
@@ -127,6 +145,14 @@ function labelAt({ tiles, labels }: Strip, x: number, y: number): string | null 
   return null;
 }
 
-function tileAt(tiles: number[], at: number) {
-  return tiles.slice(at, at + TILE) as [number, number, number, number, number];
+function tileAt(tiles: Uint16Array, at: number): [number, number, number, number, number] {
+  return [tiles[at] ?? 0, tiles[at + 1] ?? 0, tiles[at + 2] ?? 0, tiles[at + 3] ?? 0, tiles[at + 4] ?? 0];
+}
+
+function unpack(base64: string): Uint16Array {
+  const bytes = atob(base64);
+  const numbers = new Uint16Array(bytes.length / 2);
+  for (let at = 0; at < numbers.length; at++)
+    numbers[at] = bytes.charCodeAt(2 * at) | (bytes.charCodeAt(2 * at + 1) << 8);
+  return numbers;
 }

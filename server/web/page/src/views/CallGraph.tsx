@@ -4,6 +4,7 @@ import { effect, signal, useSignal } from "@preact/signals";
 import { useMemo, useRef } from "preact/hooks";
 import type { Edge, Graph, Node } from "protocol";
 import { colouring } from "../colours";
+import { colourOf, Verdict } from "../compare/change";
 import { Empty, Select } from "../controls/choices";
 import { clamp, drag, keys, useViewport } from "../controls/gestures";
 import { Tool } from "../controls/icons";
@@ -11,6 +12,7 @@ import { openMenu } from "../controls/popup";
 import { useQuery } from "../query";
 import { functionMenu, openSource, search, selectedFunction, selectFunction } from "../selection";
 import { experiment, experimentId } from "../session";
+import { shortened } from "../words";
 import { curve, layOut, NODE, type Point } from "./layout";
 
 export function CallGraph() {
@@ -156,7 +158,7 @@ effect(() => {
 });
 
 function NodeBox({ node, at, scale, isLit }: { node: Node; at: Point; scale: number; isLit: boolean }) {
-  const { function: fn, own, total } = node;
+  const { function: fn, own, total, change } = node;
   const shift = (dx: number, dy: number) =>
     (moved.value = new Map(moved.peek()).set(fn.key, { x: at.x + dx, y: at.y + dy }));
   const expand = () => (expanded.value = [...expanded.value, fn.key]);
@@ -179,13 +181,13 @@ function NodeBox({ node, at, scale, isLit }: { node: Node; at: Point; scale: num
     <button
       type="button"
       class={`node ${isLit ? "lit" : ""}`}
-      title={fn.name}
+      title={change ? `${fn.name}\n${change.total.join(" → ")}` : fn.name}
       aria-current={fn.key === selectedFunction.value?.key}
       style={{
         ...place,
         width: `${NODE.width}px`,
         height: `${NODE.height}px`,
-        "--colour": colouring.value(fn.name),
+        "--colour": change ? colourOf(change) : colouring.value(fn.name),
         "--share": own.share,
       }}
       onPointerDown={carry}
@@ -201,10 +203,16 @@ function NodeBox({ node, at, scale, isLit }: { node: Node; at: Point; scale: num
         ])
       }
     >
-      <b>{fn.name}</b>
-      <span>
-        {total.percent} <span class="quiet">total</span> {own.percent} <span class="quiet">self</span>
-      </span>
+      <b>{shortened(fn.name, 19)}</b>
+      {change ? (
+        <span>
+          {total.text} <Verdict change={change} />
+        </span>
+      ) : (
+        <span>
+          {total.percent} <span class="quiet">total</span> {own.percent} <span class="quiet">self</span>
+        </span>
+      )}
     </button>
   );
 }

@@ -8,7 +8,7 @@ import { keys } from "../controls/gestures";
 import { Swatch } from "../controls/icons";
 import { moveFocus, openMenu } from "../controls/popup";
 import { functionMenu, openSource, selectFunction } from "../selection";
-import { whereIs } from "../words";
+import { shortened, whereIs } from "../words";
 
 export function CallLists({ details }: { details: FunctionDetails }) {
   return (
@@ -42,7 +42,7 @@ export function Frame({ fn, pick, isPicked, children }: FrameProps) {
     >
       {children}
       <Swatch colour={colouring.value(fn.name)} />
-      <span class="name">{fn.name}</span>
+      <span class="name">{shortened(fn.name, children ? 48 : 30)}</span>
       <span class="quiet where">{whereIs(fn)}</span>
     </button>
   );

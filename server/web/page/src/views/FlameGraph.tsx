@@ -4,6 +4,7 @@ import { effect, signal, useSignal } from "@preact/signals";
 import { useLayoutEffect, useRef } from "preact/hooks";
 import type { Bar, Flame, Function as Fn } from "protocol";
 import { colouring } from "../colours";
+import { colourOf, labelled, Verdict } from "../compare/change";
 import { prepare, write } from "../controls/canvas";
 import { Empty } from "../controls/choices";
 import { keys, scrollToShow, useViewport } from "../controls/gestures";
@@ -12,7 +13,7 @@ import { hideTip, openMenu, showTip } from "../controls/popup";
 import { useQuery } from "../query";
 import { functionMenu, openSource, search, selectedFunction, selectFunction } from "../selection";
 import { experiment, experimentId } from "../session";
-import { whereIs } from "../words";
+import { shortened, whereIs } from "../words";
 
 export function FlameGraph() {
   const scroller = useRef<HTMLDivElement>(null);
@@ -144,6 +145,11 @@ function About({ bar, fn }: { bar: Bar; fn: Fn }) {
       <Swatch colour={colouring.value(fn.name)} /> <b>{fn.name}</b> <span class="quiet">{whereIs(fn)}</span>
       <br />
       {bar.total} <span class="quiet">total</span> · {bar.own} <span class="quiet">self</span>
+      {bar.change && (
+        <div>
+          <Verdict change={bar.change} /> {bar.change.total.join(" → ")}
+        </div>
+      )}
     </>
   );
 }
@@ -186,9 +192,14 @@ function paint(
   box(`<Total>  ${flame.total.text}`, colouring.peek()("<Total>"), 0, 0, 1);
   for (const bar of flame.bars) {
     const { name = "", colour = "", isDull } = looks[bar.function] ?? {};
-    const hasRoom = bar.width * view.width > name.length * 7 + 90;
+    const room = (bar.width * view.width - 100) / 7;
+    const short = room > 4 ? shortened(name, room) : name;
     context.globalAlpha = isDull || bar.depth < zoom.peek().length ? 0.6 : 1;
-    box(hasRoom ? `${name}   ${bar.total}` : name, colour, bar.depth, bar.left, bar.width);
+    const label = labelled(
+      short.length <= room ? `${short}   ${bar.change?.total.join(" → ") ?? bar.total}` : name,
+      bar.change,
+    );
+    box(label, bar.change ? colourOf(bar.change) : colour, bar.depth, bar.left, bar.width);
   }
   context.globalAlpha = 1;
   context.strokeStyle = getComputedStyle(canvas).color;

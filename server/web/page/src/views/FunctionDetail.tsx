@@ -10,6 +10,7 @@ import { useViewport } from "../controls/gestures";
 import { useQuery } from "../query";
 import { openSource, selectedFunction } from "../selection";
 import { experiment } from "../session";
+import { shortened } from "../words";
 import { CallLists, goTo } from "./CallLists";
 import { useCostliest } from "./costliest";
 
@@ -103,7 +104,7 @@ function Flow({ details }: { details: FunctionDetails }) {
             height={16}
           >
             <div class={side < 0 ? "caller" : "callee"} title={other.name}>
-              <span>{other.name}</span>
+              <span>{shortened(other.name, 32)}</span>
               <span class="quiet">{cost.percent}</span>
             </div>
           </foreignObject>
@@ -125,7 +126,7 @@ function Flow({ details }: { details: FunctionDetails }) {
           onDblClick={() => openSource(fn)}
         >
           <div class="subject" title={fn.name} style={{ background: colour, color: inkOn(colour) }}>
-            <b>{fn.name}</b>
+            <b>{shortened(fn.name, 30)}</b>
             <span>
               {total.percent} total · {own.percent} self
             </span>

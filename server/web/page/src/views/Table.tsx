@@ -16,6 +16,7 @@ import { preferences } from "../preferences";
 import { useQuery } from "../query";
 import { functionMenu, openSource, search } from "../selection";
 import { experiment, report } from "../session";
+import { fileName, shortened } from "../words";
 
 export interface TableProps {
   label: string;
@@ -129,6 +130,7 @@ export function Table(props: TableProps) {
     },
   });
 
+  const caption = table?.caption ?? "";
   const columns = table?.columns ?? [];
   const heading = (key: string, className: string, content: ComponentChildren) => {
     const descending = table?.sort?.column === key ? table.sort.descending : undefined;
@@ -170,7 +172,15 @@ export function Table(props: TableProps) {
     >
       <div role="row" class="row header">
         {columns.map((column) => heading(column.key, "cost", columnTitle(column)))}
-        {heading("name", "name", isListing && count > 0 ? table?.caption : titles[0])}
+        {heading(
+          "name",
+          "name",
+          isListing && count > 0 ? (
+            <span title={caption}>{contents.of === "source" ? fileName(caption) : caption}</span>
+          ) : (
+            titles[0]
+          ),
+        )}
         {heading("note", "note", titles[1])}
       </div>
       <div role="rowgroup" class="rows" style={{ height: `${count * ROW}px` }}>
@@ -201,6 +211,7 @@ export function Table(props: TableProps) {
 }
 
 const ROW = 22;
+const LONGEST_NAME = 90;
 const HEADER = 24;
 /** Rows are asked for in batches, so that scrolling a little asks nothing. */
 const BATCH = 16;
@@ -229,7 +240,7 @@ function Cells({ row, isListing, toggle }: { row: Row; isListing: boolean; toggl
           </button>
         )}
         {row.function && !isListing && <Swatch colour={colouring.value(row.name)} />}
-        <span>{row.name}</span>
+        <span>{row.function && !isListing ? shortened(row.name, LONGEST_NAME) : row.name}</span>
       </div>
       <div role="gridcell" class="note" title={row.place?.path ?? row.function?.module}>
         {row.note}

@@ -3,6 +3,7 @@
 import type { ComponentType } from "preact";
 import type { Scope, Summary } from "protocol";
 import { FilterButton } from "../bar/Filters";
+import { Changes } from "../compare/Changes";
 import { Segments, Select } from "../controls/choices";
 import { keys } from "../controls/gestures";
 import { preferences } from "../preferences";
@@ -85,6 +86,7 @@ const VIEWS: Record<string, [string, ComponentType]> = {
   source: ["Source", Source],
   threads: ["Threads", Threads],
   groups: ["Groups", Groups],
+  compare: ["Compare", Changes],
 };
 
 const MODES: [Scope["mode"], string, string][] = [

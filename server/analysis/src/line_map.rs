@@ -5,7 +5,7 @@ use imara_diff::{Algorithm, Diff, InternedInput};
 use crate::text::Text;
 
 /// Lines count from 0.
-pub(crate) struct LineMap {
+pub struct LineMap {
     /// In order of their recorded lines.
     blocks: Vec<Block>,
 }
@@ -19,7 +19,7 @@ struct Block {
 }
 
 impl LineMap {
-    pub(crate) fn new(recorded: &Text, current: &Text) -> Self {
+    pub fn new(recorded: &Text, current: &Text) -> Self {
         let (before, after) = (recorded.line_count(), current.line_count());
         let same = |old, new| content(recorded, old) == content(current, new);
         // Most of a file is untouched, and comparing lines is far cheaper than interning them.
@@ -50,18 +50,18 @@ impl LineMap {
         Self { blocks }
     }
 
-    pub(crate) fn current(&self, recorded: usize) -> Option<usize> {
+    pub fn current(&self, recorded: usize) -> Option<usize> {
         let block = self.blocks[..self.blocks.partition_point(|block| block.recorded <= recorded)].last()?;
         (recorded - block.recorded < block.length).then(|| block.current + recorded - block.recorded)
     }
 
-    pub(crate) fn recorded(&self, current: usize) -> Option<usize> {
+    pub fn recorded(&self, current: usize) -> Option<usize> {
         let holds = |block: &&Block| (block.current..block.current + block.length).contains(&current);
         self.blocks.iter().find(holds).map(|block| block.recorded + current - block.current)
     }
 
     /// How many lines have a partner.
-    pub(crate) fn paired(&self) -> usize {
+    pub fn paired(&self) -> usize {
         self.blocks.iter().map(|block| block.length).sum()
     }
 }
