@@ -19,5 +19,6 @@ mod locks;
 mod privileged;
 mod processes;
 mod runs;
+mod runtimes;
 mod together;
 mod waits;

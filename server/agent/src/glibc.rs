@@ -34,6 +34,7 @@ functions! {
     __errno_location: fn() -> *mut i32;
     __libc_sigaction: fn(i32, *const libc::sigaction, *mut libc::sigaction) -> i32;
     dl_iterate_phdr: fn(Visit, *mut c_void) -> i32;
+    fileno: fn(usize) -> i32;
     getauxval: fn(u64) -> u64;
     pthread_attr_getstacksize: fn(usize, &mut usize) -> i32;
     pthread_key_create: fn(&mut u32, extern "C" fn(usize)) -> i32;

@@ -108,8 +108,10 @@ impl Batch {
         {
             return free.split_off_first_mut();
         }
-        // Below the code, where no heap grows.
-        let mut hints = core::iter::once(0).chain((20..30).filter_map(|bits| address.checked_sub(1 << bits)));
+        // Below the code, where no heap grows. The last is for a large program at a fixed address.
+        let mut hints = core::iter::once(0)
+            .chain((20..30).filter_map(|bits| address.checked_sub(1 << bits)))
+            .chain([1 << 20]);
         let arena = hints.find_map(|hint| {
             let arena = memory::map(hint as usize, ARENA_SIZE, 0, -1)?;
             if !is_near(arena.addr()) {

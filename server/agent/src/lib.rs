@@ -19,12 +19,14 @@ mod glibc;
 mod heap;
 mod hooks;
 mod io;
+mod listings;
 mod locks;
 mod masks;
 mod memory;
 mod modules;
 mod process;
 mod recorder;
+mod runtimes;
 mod sampler;
 mod signals;
 mod stacks;
@@ -57,6 +59,8 @@ unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *m
         return recorder::refuse(b"libc's signal, thread or exec functions cannot be hooked");
     }
     modules::hook(&mut batch);
+    // SAFETY: these are the process's own vectors, as `take` left them.
+    unsafe { runtimes::hook(&mut batch, libc, arguments, environment) };
     if sources & Settings::IO != 0 {
         io::hook(&mut batch, libc);
         descriptors::hook(&mut batch, libc);
@@ -71,5 +75,6 @@ unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *m
     control::take_over();
     // SAFETY: `arguments` is the process's argument vector.
     unsafe { process::begin(arguments) };
+    runtimes::announce();
     batch.apply();
 }

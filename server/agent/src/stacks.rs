@@ -111,6 +111,10 @@ impl Space<'static> for Local {
         hooks::holds(address).then(|| Site::alias(address, |at| self.word(at)))?
     }
 
+    fn is_generated(&self, _: u64) -> bool {
+        crate::runtimes::is_present()
+    }
+
     fn is_outermost(&self, sp: u64) -> bool {
         process::stack_top().wrapping_sub(sp) <= 16
     }

@@ -63,6 +63,8 @@ impl Walk {
 enum Class {
     User,
     Library,
+    /// A runtime's own code, which neither shows nor leaves the zone.
+    Engine,
     NamedRow,
 }
 
@@ -140,7 +142,7 @@ impl Folding {
     /// Hiding comes after folding, so that hiding a library call does not lay bare what it calls.
     fn pass(&mut self, frames: &[(Class, Option<Step>)], mut zone: Zone) -> (Range<u32>, Zone) {
         let start = self.steps.len() as u32;
-        for &(class, step) in frames {
+        for &(class, step) in frames.iter().filter(|(class, _)| *class != Class::Engine) {
             if class != Class::Library || zone == Zone::User {
                 self.steps.extend(step);
             }
@@ -172,6 +174,7 @@ fn classify(
             (Class::NamedRow, None)
         }
         None => (Class::User, line),
+        Some(ownership) if ownership.engines[location.module.index()] => (Class::Engine, None),
         // Code that has no line of the user's stays in its function, at the declaration.
         Some(ownership) if ownership.is_users(experiment, location, frame) => (
             Class::User,

@@ -24,6 +24,7 @@ mod overview;
 mod ownership;
 mod peak;
 mod profile;
+mod runtimes;
 mod selection;
 mod sums;
 mod symbols;

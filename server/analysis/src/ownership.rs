@@ -2,11 +2,15 @@
 
 use dlight_experiment::{Experiment, FileId, Frame, Location};
 
+use crate::runtimes;
+
 pub(crate) struct Ownership {
     /// For each file.
     files: Vec<Origin>,
     /// For each module: whether it is a main program that never meets code from the user's sources.
     programs: Vec<bool>,
+    /// For each module: whether it is a runtime that runs others' code.
+    pub engines: Vec<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,10 +36,12 @@ impl Ownership {
         roots.sort();
         roots.dedup();
         let files = experiment.files.iter().map(|file| origin(&file.path, &roots)).collect();
-        let mut ownership = Self { files, programs: vec![false; experiment.modules.len()] };
+        let programs = experiment.modules.iter().map(runtimes::is_program).collect();
+        let mut ownership = Self { files, programs, engines: runtimes::engines(experiment) };
         for program in experiment.processes.iter().filter_map(|process| process.program) {
             ownership.programs[program.index()] = true;
         }
+        runtimes::drop_launchers(experiment, &mut ownership.programs);
         ownership.drop_programs_with_sources(experiment);
         ownership
     }

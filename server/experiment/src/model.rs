@@ -152,6 +152,14 @@ pub struct StackNode {
     pub location: LocationId,
 }
 
+/// The ends of the paths of modules that hold the code that a runtime has generated.
+pub mod generated {
+    /// Follows the path of the runtime, or the name of a .NET assembly.
+    pub const CODE: &str = " [jit]";
+    /// Follows the path of the runtime, for its own routines.
+    pub const STUBS: &str = " [stubs]";
+}
+
 /// The rows for cost that has no place in the code. Each is a function in the module without a path.
 pub mod rows {
     /// Stands for the outer frames of a stack that could not be walked to its root.

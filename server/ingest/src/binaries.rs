@@ -144,6 +144,11 @@ impl Ingest {
 }
 
 impl Binaries {
+    pub fn path(&self, module: ModuleId) -> Option<PathBuf> {
+        let ((path, _), _) = self.ids.iter().find(|(_, id)| **id == module)?;
+        Some(path.canonicalize().unwrap_or_else(|_| path.clone()))
+    }
+
     pub fn tables(&self, module: ModuleId, bias: u64) -> Option<Tables<'_>> {
         let open = self.open.get(&module)?;
         let bytes_from = |address: u64| Some(open.bytes_from(address.wrapping_sub(bias))?.0);

@@ -23,6 +23,7 @@ pub struct Ingest {
     pub schedule: Schedule,
     pub(crate) binaries: Binaries,
     pub(crate) resolver: Resolver,
+    pub(crate) catalogue: crate::generated::Catalogue,
     pub(crate) outlets: Vec<Vec<Outlet>>,
     /// The time of the run's last start or end of a lifetime.
     pub(crate) last_change: Time,
@@ -100,6 +101,7 @@ impl Ingest {
             schedule: Schedule::default(),
             binaries: Binaries::default(),
             memo: Memo::default(),
+            catalogue: Default::default(),
             kernel: None,
             sources: sources.clone(),
             resolver: Resolver::new(sources),

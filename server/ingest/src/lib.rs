@@ -3,6 +3,7 @@
 
 mod binaries;
 pub mod cpu;
+mod generated;
 mod ingest;
 mod kernel;
 mod lifetimes;
@@ -15,6 +16,7 @@ mod space;
 pub mod states;
 
 pub use binaries::{Origin, Proof, Role};
+pub use generated::Format;
 pub use ingest::{Ingest, Sources, Stamp, Stream};
 pub use lifetimes::Lifetimes;
 pub use remote::{Stopped, Walker};

@@ -96,6 +96,7 @@ impl AddressSpace {
             }
             (stop, _) => stop == Stop::Root,
         };
+        (!self.may_be_listed_soon(&addresses)).then_some(())?;
         addresses.extend((!whole).then_some(TRUNCATED));
         (whole || is_still()).then(|| {
             addresses.iter().rfold(Top::default(), |top, &address| self.push(ingest, top, address)).stack
@@ -133,7 +134,7 @@ impl Remote<'_, '_, '_> {
 
     /// Continues `addresses`, which end in the frame of `stuck`, to the root.
     fn search(&mut self, stuck: Cursor, addresses: &mut Vec<u64>) -> Option<()> {
-        let function = self.start_of(stuck.address)?;
+        let function = self.start_of(stuck.address).or(self.is_generated(stuck.address).then_some(0))?;
         let mut attempts = 0;
         for bp in (stuck.sp.next_multiple_of(16)..stuck.sp.saturating_add(SEARCH_LIMIT)).step_by(16) {
             let word = self.word(bp + 8)?;
@@ -164,6 +165,7 @@ impl Remote<'_, '_, '_> {
 
     fn link(&mut self, callee: u64, caller: u64) -> Link {
         match Cursor::callee_before(caller + 1, self) {
+            _ if self.is_generated(callee) => Link::Open,
             Some(Callee::At(target)) if Some(target) == self.start_of(callee) => Link::Exact,
             Some(Callee::At(target)) if !Callee::is_stub(target, |at| self.word(at)) => {
                 Link::Elsewhere(target)
@@ -196,6 +198,10 @@ impl<'a> Space<'a> for Remote<'a, '_, '_> {
         let rule =
             stated.or_else(|| self.binaries.other_rule(mapping.module, address.wrapping_sub(mapping.bias)));
         *self.space.rules.entry(address).or_insert(rule.unwrap_or(Rule::ABSENT))
+    }
+
+    fn is_generated(&self, address: u64) -> bool {
+        self.space.generated.holds(address)
     }
 
     fn alias(&mut self, address: u64) -> Option<u64> {

@@ -12,7 +12,7 @@ use crate::Sources;
 pub(crate) struct Resolver {
     jobs: Sender<Job>,
     results: Receiver<Batch>,
-    waiting: Vec<Address>,
+    waiting: Vec<Request>,
     /// Batches sent and not yet answered.
     outstanding: usize,
     archive: bool,
@@ -22,10 +22,12 @@ pub(crate) struct Resolver {
 }
 
 type Address = (LocationId, ModuleId, u64);
+/// With its frames, if they are known already.
+type Request = (Address, Option<Vec<dlight_symbols::Frame>>);
 
 enum Job {
     Add(ModuleId, Box<Binary>),
-    Resolve(Vec<Address>),
+    Resolve(Vec<Request>),
     Close,
 }
 
@@ -61,7 +63,12 @@ impl Resolver {
     }
 
     pub fn request(&mut self, location: LocationId, module: ModuleId, offset: u64) {
-        self.waiting.push((location, module, offset));
+        self.waiting.push(((location, module, offset), None));
+    }
+
+    /// For a location of which only the sources are still to be found.
+    pub fn state(&mut self, location: LocationId, module: ModuleId, frames: Vec<dlight_symbols::Frame>) {
+        self.waiting.push(((location, module, 0), Some(frames)));
     }
 
     pub fn submit(&mut self) {
@@ -130,8 +137,9 @@ fn work(sources: Sources, jobs: &Receiver<Job>, results: &Sender<Batch>) {
             }
         };
         let mut batch = Batch::default();
-        for address @ (_, module, offset) in addresses {
-            let frames = binaries.get_mut(&module).map(|binary| binary.resolve(offset)).unwrap_or_default();
+        for (address @ (_, module, offset), stated) in addresses {
+            let frames =
+                stated.or_else(|| Some(binaries.get_mut(&module)?.resolve(offset))).unwrap_or_default();
             for place in frames.iter().flat_map(|frame| frame.place.iter().chain(&frame.declared)) {
                 if seen.insert(place.file.clone()) {
                     batch.files.push((place.file.clone(), finder.find(&place.file)));

@@ -8,6 +8,7 @@ use dlight_unwind::Rule;
 use dlight_wire::message::TRUNCATED;
 use foldhash::HashMap;
 
+use crate::generated::Generated;
 use crate::memo::Step;
 use crate::{Ingest, Role};
 
@@ -15,10 +16,11 @@ use crate::{Ingest, Role};
 pub struct AddressSpace {
     /// By start.
     mappings: BTreeMap<u64, Mapping>,
-    locations: HashMap<u64, (LocationId, Role)>,
+    pub(crate) generated: Generated,
+    pub(crate) locations: HashMap<u64, (LocationId, Role)>,
     pub(crate) rules: HashMap<u64, Rule>,
     /// Cleared at each change, after which an address may mean something else.
-    version: Option<u32>,
+    pub(crate) version: Option<u32>,
 }
 
 #[derive(Clone, Copy)]
@@ -153,6 +155,7 @@ impl AddressSpace {
     #[cold]
     fn locate(&mut self, ingest: &mut Ingest, address: u64) -> (LocationId, Role) {
         let found = match self.around(address) {
+            _ if let Some(location) = self.generated.locate(ingest, address) => (location, Role::Target),
             None if address == TRUNCATED => (ingest.builder.named_location(rows::TRUNCATED), Role::Target),
             None => (ingest.builder.named_location(rows::UNKNOWN), Role::Target),
             Some(Mapping { role: Role::Agent, .. }) => {

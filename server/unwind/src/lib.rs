@@ -7,6 +7,7 @@ extern crate alloc;
 
 mod arch;
 mod cfi;
+mod generated;
 mod rule;
 mod trail;
 mod walk;

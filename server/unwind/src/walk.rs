@@ -20,6 +20,11 @@ pub trait Space<'a> {
         None
     }
 
+    /// Whether code here without tables is that of a runtime such as V8.
+    fn is_generated(&self, _address: u64) -> bool {
+        false
+    }
+
     /// Whether nothing can lie above a frame here. The dynamic linker's entry has no rule to say so.
     fn is_outermost(&self, _sp: u64) -> bool {
         false
@@ -67,6 +72,9 @@ impl Cursor {
             self.address = alias;
             return space.rule(alias);
         }
+        if rule == Rule::ABSENT && space.is_generated(self.address) {
+            return crate::generated::rule(self, self.interrupted, space);
+        }
         rule
     }
 
@@ -90,6 +98,7 @@ impl Cursor {
         match rule {
             Rule::ROOT => return Err(Stop::Root),
             Rule::ABSENT => return self.guess(space),
+            _ if space.rule(self.address) == Rule::ABSENT => return self.step(rule, space),
             _ => {}
         }
         let mut now = self.others;
@@ -114,9 +123,9 @@ impl Cursor {
         Ok(())
     }
 
-    /// What `word` would be returning from, if it is a return address in a module.
+    /// What `word` would be returning from, if it is a return address in a module or in generated code.
     pub fn callee_before<'a>(word: u64, space: &mut impl Space<'a>) -> Option<Callee> {
-        space.tables(word)?;
+        (space.tables(word).is_some() || space.is_generated(word)).then_some(())?;
         Callee::before(word, |at| space.word(at))
     }
 

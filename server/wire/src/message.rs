@@ -129,6 +129,10 @@ messages! {
     21 Refused { pid: u64, }
     /// The target steers the recording. For a mark, followed by its name.
     22 Control { time: u64, action: u64, }
+    /// A runtime starts a list of the code that it generates. `caller` is an address in the runtime.
+    50 Listing { caller: u64, format: u64, }
+    /// Followed by the next `size` bytes of that list. The `omitted` bytes after those are of no use.
+    51 Listed { time: u64, format: u32, size: u32, omitted: u64, }
 }
 
 /// Stands for the frames that could not be found.
@@ -147,6 +151,7 @@ impl Received<'_> {
             | Self::Process(Process { time, .. }, _)
             | Self::Thread(Thread { time, .. }, _)
             | Self::Exec(Exec { time, .. }, _)
+            | Self::Listed(Listed { time, .. }, _)
             | Self::Exit(Exit { time, .. }, _)
             | Self::Reaped(Reaped { time, .. }, _) => Some(*time),
             _ => None,
@@ -163,6 +168,11 @@ impl Control {
     /// These two come from [`Settings::signals`](crate::ring::Settings::signals), in this order.
     pub const TOGGLE: u64 = 4;
     pub const SNAPSHOT: u64 = 5;
+}
+
+impl Listing {
+    pub const PERF_MAP: u32 = 1;
+    pub const JITDUMP: u32 = 2;
 }
 
 impl Module {

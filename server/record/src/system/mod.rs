@@ -6,6 +6,7 @@ pub mod events;
 pub mod launch;
 pub mod memory;
 pub mod perf;
+pub mod perf_map;
 pub mod proc;
 pub mod shared;
 pub mod signals;

@@ -72,6 +72,7 @@ impl Target<'_> {
                 ..Image::default()
             },
         );
+        self.inherit_generated(key, process.forked_from);
         Some(())
     }
 

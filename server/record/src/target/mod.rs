@@ -6,6 +6,7 @@ mod images;
 mod kernel;
 mod orders;
 mod outside;
+mod runtimes;
 mod samples;
 mod syscalls;
 pub mod takeover;
@@ -50,6 +51,7 @@ pub struct Target<'a> {
     timers: timers::Timers,
     polling: waits::Polling,
     words: calls::Words,
+    followed: HashMap<Key, runtimes::Followed>,
     /// Takes the costs that belong to no thread in particular.
     first_thread: Option<ThreadId>,
     agent: Option<&'a Path>,
@@ -99,6 +101,7 @@ impl<'a> Target<'a> {
             traced: HashSet::default(),
             is_hurried: false,
             words: calls::Words::default(),
+            followed: HashMap::default(),
             ingest,
             ring,
             reader: Some(Box::new(Reader::new(ring))),
@@ -132,6 +135,7 @@ impl<'a> Target<'a> {
         reader.catch_up();
         self.latest = self.now();
         self.kernel.refresh();
+        self.read_perf_maps();
         let mut lost = 0;
         let is_drained = loop {
             match reader.read() {
@@ -257,6 +261,8 @@ impl<'a> Target<'a> {
             Received::ThreadEnd(end, name) => self
                 .rename(key, &text(name))
                 .and_then(|()| self.end_thread(key, self.time(end.time), Some(end))),
+            Received::Listing(listing, _) => self.listing(key, listing),
+            Received::Listed(listed, rest) => self.listed(key, listed, rest),
             Received::Deferred(..) => self.drop_timer(key),
             Received::Exec(exec, path) => self.exec(key, exec, &text(path)),
             Received::ExecFailed(failed, _) => self.exec_failed(failed.pid as u32),

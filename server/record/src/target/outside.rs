@@ -279,6 +279,7 @@ impl Target<'_> {
         if is_program && role == Role::Target {
             image.program = Some((module, path.file_name()?.to_string_lossy().into()));
         }
+        self.look_for_runtime(key, path, mapping.extent.start);
         Some(())
     }
 
