@@ -7,6 +7,7 @@ local M = {}
 
 local DELAY_MS = 30
 
+local VERDICTS = { better = "DlightBetter", worse = "DlightWorse" }
 local hint_namespace = vim.api.nvim_create_namespace("dlight.hints")
 local lens_namespace = vim.api.nvim_create_namespace("dlight.lenses")
 local is_scheduled = false
@@ -17,7 +18,7 @@ local function draw_hints(buffer, lines)
   vim.api.nvim_buf_clear_namespace(buffer, hint_namespace, 0, -1)
   for _, heat in ipairs(lines) do
     vim.api.nvim_buf_set_extmark(buffer, hint_namespace, heat.line, 0, {
-      virt_text = { { " " .. heat.label, "DlightHint" .. heat.level } },
+      virt_text = { { " " .. heat.label, VERDICTS[heat.verdict] or ("DlightHint" .. heat.level) } },
       hl_mode = "combine",
       line_hl_group = dlight.options.heat and "DlightHeat" .. heat.level or nil,
       -- Below diagnostics and everything else that marks a line.

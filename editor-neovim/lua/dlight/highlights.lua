@@ -45,6 +45,8 @@ local function define_all()
     define("DlightHeat" .. level, { bg = blend(background, heat.tint, heat.amount) })
     define("DlightHint" .. level, { link = heat.hint })
   end
+  define("DlightBetter", { link = "DiagnosticOk" })
+  define("DlightWorse", { link = "DiagnosticError" })
   define("DlightLens", { link = "Comment" })
 end
 

@@ -20,6 +20,7 @@
 ---@class dlight.LineHeat
 ---@field line integer
 ---@field level integer
+---@field verdict? string
 ---@field label string
 
 ---@class dlight.HotLine

@@ -8,7 +8,7 @@ use std::hint::black_box;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use dlight_analysis::{Filter, Mode, Options, Overview, Profile, Subject};
+use dlight_analysis::{Comparison, Filter, Mode, Options, Overview, Profile, Side, Subject};
 use dlight_experiment::*;
 
 const FUNCTIONS: u64 = 5000;
@@ -31,6 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     let mut profile = timed("profile", || Profile::new(&experiment, Options::default()));
     eprintln!("{events} events, {stacks} stacks, {} stack nodes", experiment.stacks.len());
     time_views(&experiment, &profile);
+    timed("compare", || Comparison::new([Side { experiment: &experiment, profile: &profile }; 2], None))?;
 
     let end = events * PERIOD;
     for (name, filter) in [

@@ -26,7 +26,7 @@ export function Changes() {
         </span>
         <span class="warning">{changes.notes.join(". ")}</span>
       </div>
-      <div class="changes">
+      <div class={`changes ${asked?.lines ? "of-lines" : "of-functions"}`}>
         <table aria-label="Changes" onKeyDown={moveFocus}>
           <thead>
             <tr>
