@@ -19,6 +19,7 @@ DEBIAN_PACKAGES = [
     "iproute2",
     "libc6-dbg",
     "linux-perf",
+    "openjdk-17-jdk-headless",
     "python3",
     "strace",
 ]
@@ -60,6 +61,12 @@ def samply() -> Path:
             SAMPLY,
         )
     return prefix / "bin" / "samply"
+
+
+@cache
+def java_classes() -> Path:
+    _step("javac", "-d", HOME / "java", WORKLOADS / "Words.java")
+    return HOME / "java"
 
 
 def ripgrep() -> Path:

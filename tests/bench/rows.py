@@ -208,6 +208,21 @@ def waits(session: Session) -> Round:
     return {"dlight": 100 * (long.cpu - short.cpu) / (long.wall - short.wall)}
 
 
+def java(session: Session) -> Round:
+    """Both sample CPU time every 10 ms, and allocations."""
+
+    def used(recorder: Command, *options: str) -> float:
+        target: Command = ["java", *options, "-cp", provision.java_classes(), "Words", 10_000_000]
+        return session.fresh(recorder, target).cpu
+
+    seconds = shuffled(
+        plain=partial(used, []),
+        dlight=partial(used, session.record("-i", "clock,java-objects", "--rate", 100)),
+        jfr=partial(used, [], "-XX:StartFlightRecording=settings=profile,filename=flight.jfr"),
+    )
+    return added(seconds, lambda _: 1e3)
+
+
 PER_ALLOCATION = "ns added per allocation and free"
 ROWS = [
     Row("lines", "Exit to per-line costs, ripgrep, cold cache", "ms", "3x samply, 100x perf", lines),
@@ -223,5 +238,6 @@ ROWS = [
     Row("heap-random", "Heap, 4,096 random stacks", PER_ALLOCATION, "1x", partial(heap, partial(stacks, 12))),
     Row("heap-analysis", "Heap analysis", "ms per million allocations", "3x", heap_analysis),
     Row("waits", "waits with 1,000 idle threads", "% of a core", "under 1", waits),
+    Row("java", "Java CPU and allocations", "ms of CPU added", "10x JFR", java, repeats=2),
     Row("gate", "The CI gate on a 1 s job", "fails in 40", "at most 2; at least 36", gate, is_count=True),
 ]

@@ -57,7 +57,19 @@ fn a_bad_instrument_or_setting_stops_the_recording_before_it_starts() {
     let names: Vec<_> = list.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!(
         names,
-        ["clock", "waits", "io", "heap", "locks", "counters", "memory", "kernel", "syscalls", "typo"]
+        [
+            "clock",
+            "waits",
+            "io",
+            "heap",
+            "locks",
+            "counters",
+            "memory",
+            "kernel",
+            "syscalls",
+            "java-objects",
+            "typo"
+        ]
     );
     assert!(list.status == 0 && list.stdout.contains(&place), "{list:#?}");
 }

@@ -14,6 +14,7 @@ mod endings;
 mod guest;
 mod heap;
 mod io;
+mod java;
 mod kernel_engine;
 mod locks;
 mod privileged;

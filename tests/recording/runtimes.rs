@@ -86,9 +86,8 @@ fn an_attach_reads_the_perf_map_of_the_process_and_of_nobody_else() {
     node.await_while_running("it has started", || fs::read(sandbox.path("data/saved")).ok()?.pop());
     let map = tempfile::TempPath::try_from_path(format!("/tmp/perf-{}.map", node.pid())).unwrap();
     let attach = || {
-        sandbox.finish_whole(
-            sandbox.start_recording(&format!("-i clock --duration 1.5 --pid {}", node.pid())),
-        )
+        sandbox
+            .finish_whole(sandbox.start_recording(&format!("-i clock --duration 1.5 --pid {}", node.pid())))
     };
     attach();
     // A perf map says nothing of inlining.

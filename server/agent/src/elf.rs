@@ -40,7 +40,7 @@ pub fn rendezvous() -> Rendezvous {
     unsafe { (&raw const _r_debug).read_volatile() }
 }
 
-/// The program first. Only for use while the agent starts.
+/// The program first. Only while the agent starts, or under the dynamic linker's lock.
 pub fn objects() -> impl Iterator<Item = &'static Object> {
     core::iter::successors(rendezvous().first, |object| object.next)
 }
@@ -53,6 +53,17 @@ impl Object {
 
     /// The default version of an exported function.
     pub fn function(&self, name: &[u8]) -> Option<Function> {
+        self.defined(self.symbol(name)?)
+    }
+
+    /// The address of an exported variable.
+    pub fn variable(&self, name: &[u8]) -> Option<u64> {
+        self.symbol(name)
+            .filter(|symbol| symbol.st_shndx != 0)
+            .map(|symbol| self.bias.wrapping_add(symbol.st_value))
+    }
+
+    fn symbol(&self, name: &[u8]) -> Option<&Elf64_Sym> {
         let (table, symbols) = (self.table::<u32>(DT_GNU_HASH)?, self.table::<Elf64_Sym>(DT_SYMTAB)?);
         let (strings, versions) = (self.table::<u8>(DT_STRTAB)?, self.table::<u16>(DT_VERSYM));
         let hash = name.iter().fold(5381u32, |hash, &byte| hash.wrapping_mul(33).wrapping_add(byte.into()));
@@ -69,7 +80,7 @@ impl Object {
                 let is_default = versions.is_none_or(|versions| versions.add(index).read() & 0x8000 == 0);
                 let symbol = &*symbols.add(index);
                 if link | 1 == hash | 1 && is_default && bytes(strings.add(symbol.st_name as usize)) == name {
-                    return self.defined(symbol);
+                    return Some(symbol);
                 }
                 index += (link & 1 == 0).then_some(1)?;
             }

@@ -16,12 +16,14 @@ use crate::{memory, modules, recorder};
 /// [`Call::proceed`], which may never return.
 pub type Handler = extern "C" fn(&Call) -> usize;
 
-/// Hooks that are made ready one by one and switched on together, while no other thread runs.
+/// Hooks that are made ready one by one and switched on together, while no other thread can be in their functions.
 pub struct Batch {
     sites: Vec<&'static Site>,
     failed: Vec<&'static str>,
     /// The unused sites of each arena.
     free: Vec<&'static mut [Site]>,
+    /// How many of [`ARENAS`] earlier batches have taken.
+    taken: usize,
 }
 
 const ARENA_SIZE: usize = 4 * PAGE;
@@ -37,7 +39,8 @@ pub fn holds(address: u64) -> bool {
 
 impl Batch {
     pub fn new() -> Self {
-        Self { sites: Vec::new(), failed: Vec::new(), free: Vec::new() }
+        let taken = ARENAS.iter().take_while(|arena| arena.load(Relaxed) != 0).count();
+        Self { sites: Vec::new(), failed: Vec::new(), free: Vec::new(), taken }
     }
 
     /// Hooks the function of this name, if the object exports one.
@@ -70,7 +73,7 @@ impl Batch {
             ]);
         }
         let code = libc::PROT_READ | libc::PROT_EXEC;
-        let mut arenas = ARENAS.iter().take(self.free.len()).map(|arena| arena.load(Relaxed));
+        let mut arenas = ARENAS[self.taken..].iter().take(self.free.len()).map(|arena| arena.load(Relaxed));
         let mut permitted = arenas.all(|start| protect(start, start + ARENA_SIZE as u64, code));
         // A whole segment changes at once, because each change splits a mapping for good.
         while permitted && let Some(first) = self.sites.first() {
@@ -120,7 +123,7 @@ impl Batch {
             }
             is_near(arena.addr()).then_some(arena)
         })?;
-        ARENAS.get(self.free.len())?.store(arena.addr() as u64, Relaxed);
+        ARENAS.get(self.taken + self.free.len())?.store(arena.addr() as u64, Relaxed);
         // SAFETY: the mapping is new and stays for good, and zeros are a valid site.
         self.free
             .push(unsafe { core::slice::from_raw_parts_mut(arena.cast(), ARENA_SIZE / size_of::<Site>()) });

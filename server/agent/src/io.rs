@@ -35,6 +35,7 @@ pub fn trace(call: &Call, operation: usize, arguments: [usize; 6]) -> usize {
         return proceed();
     }
     trace::with_stack(thread, call, |trail| {
+        crate::jvm::may_block(thread, call, trail);
         let operation = operation as u32;
         recorder::send(
             key,

@@ -19,6 +19,7 @@ mod glibc;
 mod heap;
 mod hooks;
 mod io;
+mod jvm;
 mod listings;
 mod locks;
 mod masks;
@@ -71,6 +72,7 @@ unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *m
     if sources & Settings::HEAP != 0 {
         heap::hook(&mut batch);
     }
+    jvm::hook(&mut batch, libc);
     signals::take_over();
     control::take_over();
     // SAFETY: `arguments` is the process's argument vector.

@@ -80,6 +80,7 @@ fn try_first(call: &Call, attempt: unsafe extern "C" fn(usize) -> i32) -> usize 
 fn wait(call: &Call, lock: usize, lock_type: usize) -> usize {
     let Some(thread) = threads::current().filter(|_| trace::is_on()) else { return call.proceed() };
     trace::with_stack(Some(thread), call, |trail| {
+        crate::jvm::may_block(Some(thread), call, trail);
         let start = LockStart {
             time: glibc::now(),
             frame: call.frame(),

@@ -41,7 +41,7 @@ impl<T> Early<T> {
     }
 
     /// # Safety
-    /// Only while the agent starts, and before any `get`.
+    /// Only once, and before any `get`.
     pub unsafe fn set(&self, value: T) {
         // SAFETY: nothing else refers to it yet.
         unsafe { (*self.0.get()).write(value) };

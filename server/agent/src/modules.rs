@@ -108,6 +108,7 @@ extern "C" fn changing(call: &Call) -> usize {
         RT_CONSISTENT if recorder::is_own_process() => {
             rescan();
             UNLOADING.store(false, Release);
+            crate::jvm::libraries_changed();
             recorder::ring().wake_reader();
         }
         RT_DELETE => UNLOADING.store(true, Release),

@@ -26,6 +26,9 @@ impl Stack {
     /// Makes the recorder's trail `number` the stack at `start`. False if the ring had no room.
     #[inline]
     pub fn update(&mut self, thread: &Thread, number: u32, start: &Cursor, when_full: WhenFull) -> bool {
+        if crate::jvm::is_present() {
+            return crate::jvm::update(thread, number, start, when_full);
+        }
         let epoch = modules::EPOCH.load(Acquire);
         if core::mem::replace(&mut self.epoch, epoch) != epoch {
             self.forget();
@@ -60,7 +63,7 @@ impl Stack {
 
 /// This process's memory. The thread's own stack is read directly, and any other page once the kernel
 /// has said that it can be.
-struct Local {
+pub struct Local {
     trusted: u64,
     trusted_size: u64,
     probed_page: u64,
@@ -68,7 +71,7 @@ struct Local {
 
 impl Local {
     #[inline]
-    fn new(thread: &Thread, sp: u64) -> Self {
+    pub fn new(thread: &Thread, sp: u64) -> Self {
         let (low, high) = thread.stack.get();
         let trusted = sp.wrapping_sub(arch::RED_ZONE);
         Self {

@@ -34,6 +34,7 @@ pub struct Thread {
     pub reading: Cell<(u64, u64)>,
     pub sampler: Sampler,
     pub masking: Masking,
+    pub java: crate::jvm::State,
     /// Room for the environment of an `exec`. A child of `vfork` can neither free nor leak it.
     pub scratch: Cell<Vec<usize>>,
     /// The alternate signal stack that the target set, as address and size, if ours stands in for it.
@@ -44,6 +45,7 @@ pub struct Thread {
 }
 
 const REGION_SIZE: usize = 256 << 10;
+const _: () = assert!(size_of::<Thread>() <= PAGE);
 const SLAB_REGIONS: usize = 8;
 /// A smaller alternate stack of the target's may not hold a sample's signal frame on top of its own.
 const ROOMY: usize = 32 << 10;
@@ -108,6 +110,11 @@ pub fn switches() -> u64 {
 }
 
 impl Thread {
+    /// The function that it was started with; 0 for a process's first thread.
+    pub fn routine(&self) -> u64 {
+        self.start.get()[0] as u64
+    }
+
     pub fn signal_stack(&self) -> Range<u64> {
         let top = sys::input(self) as u64;
         top + PAGE as u64 * 2 - REGION_SIZE as u64..top

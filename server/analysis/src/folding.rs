@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dlight_experiment::{Experiment, Frame, Location, LocationId};
+use dlight_experiment::{Experiment, Frame, Location, LocationId, rows};
 
 use crate::ownership::Ownership;
 use crate::symbols::Symbols;
@@ -66,6 +66,8 @@ enum Class {
     /// A runtime's own code, which neither shows nor leaves the zone.
     Engine,
     NamedRow,
+    /// A named row that, in user mode, stands for everything below it.
+    RuntimeRow,
 }
 
 impl Folding {
@@ -85,7 +87,8 @@ impl Folding {
                 let frame = location.frames.get(index).copied();
                 let (class, step) =
                     classify(experiment, (id.into(), location), frame, ownership.as_ref(), symbols);
-                let hidden = class != Class::NamedRow && hiding.hides(symbols, step.symbol);
+                let hidden =
+                    matches!(class, Class::User | Class::Library) && hiding.hides(symbols, step.symbol);
                 frames.push((class, (!hidden).then_some(step)));
             }
             let passes = [Zone::Outside, Zone::User, Zone::Library].map(|zone| folding.pass(&frames, zone));
@@ -148,6 +151,7 @@ impl Folding {
             }
             zone = match (class, zone) {
                 (Class::User, _) => Zone::User,
+                (Class::RuntimeRow, _) => Zone::Library,
                 (_, Zone::Outside) => Zone::Outside,
                 _ => Zone::Library,
             };
@@ -170,6 +174,9 @@ fn classify(
     let line = frame.and_then(|frame| frame.line);
     let known = &symbols.list[symbol as usize];
     let (class, line) = match ownership {
+        Some(_) if known.module.is_empty() && known.name.starts_with(rows::RUNTIME) => {
+            (Class::RuntimeRow, None)
+        }
         _ if known.module.is_empty() && known.name.starts_with('<') && line.is_none() => {
             (Class::NamedRow, None)
         }

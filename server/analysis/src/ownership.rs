@@ -22,8 +22,8 @@ enum Origin {
 }
 
 /// Where build tools keep others' sources.
-const DEPENDENCY_FOLDERS: [&str; 6] =
-    ["node_modules", ".cargo", ".rustup", "_deps", "site-packages", "vcpkg_installed"];
+const DEPENDENCY_FOLDERS: [&str; 7] =
+    ["node_modules", ".cache", ".cargo", ".rustup", "_deps", "site-packages", "vcpkg_installed"];
 const TOOLCHAIN_PATHS: [&str; 5] =
     ["/rustc/", "/rust/deps/", "/lib/rustlib/", "/usr/include/", "/include/c++/"];
 const TOOLCHAIN_NAMESPACES: [&str; 6] =

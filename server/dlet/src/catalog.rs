@@ -182,7 +182,7 @@ impl fmt::Display for Entry {
     }
 }
 
-const BUILT_IN: [(&str, &str); 9] = [
+const BUILT_IN: [(&str, &str); 10] = [
     ("clock", include_str!("../../../dlets/clock.toml")),
     ("waits", include_str!("../../../dlets/waits.toml")),
     ("io", include_str!("../../../dlets/io.toml")),
@@ -192,6 +192,7 @@ const BUILT_IN: [(&str, &str); 9] = [
     ("memory", include_str!("../../../dlets/memory.toml")),
     ("kernel", include_str!("../../../dlets/kernel.toml")),
     ("syscalls", include_str!("../../../dlets/syscalls.toml")),
+    ("java-objects", include_str!("../../../dlets/java-objects.toml")),
 ];
 
 /// A folder that is missing, or closed to this user, holds no dlets.

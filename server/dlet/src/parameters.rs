@@ -44,6 +44,10 @@ impl Context<'_> {
             }
         } else if let Some(counter) = &table.counter {
             return foreign("counter", counter.span().start);
+        } else if let (Source::JavaObjects { period }, Some(expression)) = (&mut source, &table.period) {
+            *period =
+                self.number(expression, i32::MAX.into(), "an interval is a number of bytes below 2 GiB")?
+                    as u32;
         } else if let Some(period) = &table.period {
             return foreign("period", period.at());
         }

@@ -13,20 +13,36 @@ pub const PAGE_FAULTS: &str = "page-faults";
 /// A `rate` or `period` of 0 leaves the choice to the recorder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Source {
-    CpuSamples { rate: u32 },
-    ThreadStates { rate: u32 },
+    CpuSamples {
+        rate: u32,
+    },
+    ThreadStates {
+        rate: u32,
+    },
     IoCalls,
     Allocations,
     LockWaits,
-    Counter { name: String, period: u64 },
-    MemoryAccesses { counter: String, period: u64 },
-    KernelSamples { rate: u32 },
+    Counter {
+        name: String,
+        period: u64,
+    },
+    MemoryAccesses {
+        counter: String,
+        period: u64,
+    },
+    KernelSamples {
+        rate: u32,
+    },
     SystemCalls,
+    /// The mean number of bytes between samples; 0 for every object.
+    JavaObjects {
+        period: u32,
+    },
 }
 
 impl Source {
     /// Those that a probe's `source` can name.
-    pub(crate) const NAMED: [Self; 8] = [
+    pub(crate) const NAMED: [Self; 9] = [
         Self::CpuSamples { rate: 0 },
         Self::ThreadStates { rate: 0 },
         Self::IoCalls,
@@ -35,6 +51,7 @@ impl Source {
         Self::MemoryAccesses { counter: String::new(), period: 0 },
         Self::KernelSamples { rate: 0 },
         Self::SystemCalls,
+        Self::JavaObjects { period: 0 },
     ];
 
     pub fn name(&self) -> &'static str {
@@ -48,6 +65,7 @@ impl Source {
             Self::MemoryAccesses { .. } => "memory-accesses",
             Self::KernelSamples { .. } => "kernel-samples",
             Self::SystemCalls => "system-calls",
+            Self::JavaObjects { .. } => "java-objects",
         }
     }
 
@@ -56,6 +74,7 @@ impl Source {
             Self::CpuSamples { .. }
             | Self::Counter { .. }
             | Self::MemoryAccesses { .. }
+            | Self::JavaObjects { .. }
             | Self::KernelSamples { .. } => Shape::Point,
             Self::ThreadStates { .. } | Self::IoCalls | Self::LockWaits | Self::SystemCalls => {
                 Shape::Interval
@@ -65,7 +84,14 @@ impl Source {
     }
 
     pub fn is_sampled(&self) -> bool {
-        !matches!(self, Self::IoCalls | Self::Allocations | Self::LockWaits | Self::SystemCalls)
+        !matches!(
+            self,
+            Self::JavaObjects { period: 0 }
+                | Self::IoCalls
+                | Self::Allocations
+                | Self::LockWaits
+                | Self::SystemCalls
+        )
     }
 
     /// In the order in which [`Evaluator::evaluate`](crate::Evaluator::evaluate) takes their values.
@@ -87,7 +113,11 @@ impl Source {
                 ("error", Form::Text),
                 ("duration", NS),
                 ("calls", COUNT),
+                ("class", Form::Text),
             ],
+            Self::JavaObjects { .. } => {
+                &[("class", Form::Text), ("signature", Form::Text), ("size", BYTES), ("count", COUNT)]
+            }
             Self::Allocations => &[("size", BYTES), ("address", Form::Address)],
             Self::LockWaits => {
                 &[("lock", Form::Text), ("type", Form::Text), ("duration", NS), ("waits", COUNT)]
@@ -120,7 +150,9 @@ impl Source {
     /// The position of a text variable that has only a few values, and those values.
     pub(crate) fn choices(&self) -> Option<(u8, &'static [&'static str])> {
         match self {
-            Self::ThreadStates { .. } => Some((0, &["running", "cpu-wait", "sleep", "lock", "io-wait"])),
+            Self::ThreadStates { .. } => {
+                Some((0, &["running", "cpu-wait", "sleep", "lock", "io-wait", "idle"]))
+            }
             Self::LockWaits => Some((1, &LOCK_TYPES)),
             _ => None,
         }

@@ -172,6 +172,9 @@ pub mod rows {
     pub const SYSTEM_TIME: &str = "<system time>";
     /// Code outside every module, such as generated code.
     pub const UNKNOWN: &str = "<unknown>";
+    /// The start of the name of a row for a runtime's own work, such as collecting garbage. In user mode it
+    /// takes the cost of the frames below it.
+    pub const RUNTIME: &str = "<runtime: ";
     /// Time in dlight's own code inside the target.
     pub const OVERHEAD: &str = "<dlight>";
 }

@@ -38,6 +38,8 @@ pub enum Role {
     /// Its frames are dlight's own cost, and not the target's.
     Agent,
     Vdso,
+    /// Its frames are left out.
+    Hidden,
 }
 
 #[derive(Default)]

@@ -25,6 +25,8 @@ pub struct Ingest {
     pub(crate) resolver: Resolver,
     pub(crate) catalogue: crate::generated::Catalogue,
     pub(crate) outlets: Vec<Vec<Outlet>>,
+    /// The offset that stands for each in its module.
+    pub(crate) java_places: foldhash::HashMap<dlight_symbols::JavaPlace, u64>,
     /// The time of the run's last start or end of a lifetime.
     pub(crate) last_change: Time,
     pub(crate) memo: Memo,
@@ -53,6 +55,7 @@ pub enum Stream {
     LockWaits,
     KernelSamples,
     SystemCalls,
+    JavaObjects,
     /// A counter or a kind of memory access, by its position among the dlets' probes of those.
     Counted(usize),
 }
@@ -103,6 +106,7 @@ impl Ingest {
             memo: Memo::default(),
             catalogue: Default::default(),
             kernel: None,
+            java_places: Default::default(),
             sources: sources.clone(),
             resolver: Resolver::new(sources),
             outlets,
@@ -206,6 +210,7 @@ impl Stream {
             Source::LockWaits => Self::LockWaits,
             Source::KernelSamples { .. } => Self::KernelSamples,
             Source::SystemCalls => Self::SystemCalls,
+            Source::JavaObjects { .. } => Self::JavaObjects,
             Source::Counter { .. } | Source::MemoryAccesses { .. } => return None,
         })
     }
@@ -220,7 +225,8 @@ impl Stream {
             Self::LockWaits => 4,
             Self::KernelSamples => 5,
             Self::SystemCalls => 6,
-            Self::Counted(position) => 7 + position,
+            Self::JavaObjects => 7,
+            Self::Counted(position) => 8 + position,
         }
     }
 }

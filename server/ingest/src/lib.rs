@@ -5,6 +5,7 @@ mod binaries;
 pub mod cpu;
 mod generated;
 mod ingest;
+pub mod java;
 mod kernel;
 mod lifetimes;
 mod memo;

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
 use dlight_experiment::{Builder, FileId, Frame, Function, Line, LocationId, ModuleId, Record, Source};
-use dlight_symbols::{Binary, Found, Place, SourceFile, SourceFinder, Text};
+use dlight_symbols::{Binary, Found, JavaPlace, JavaResolver, Place, SourceFile, SourceFinder, Text};
 use foldhash::{HashMap, HashSet};
 
 use crate::Sources;
@@ -13,6 +13,7 @@ pub(crate) struct Resolver {
     jobs: Sender<Job>,
     results: Receiver<Batch>,
     waiting: Vec<Request>,
+    waiting_java: Vec<(Address, JavaPlace)>,
     /// Batches sent and not yet answered.
     outstanding: usize,
     archive: bool,
@@ -29,6 +30,7 @@ enum Job {
     Add(ModuleId, Box<Binary>),
     Resolve(Vec<Request>),
     Close,
+    ResolveJava(Vec<(Address, JavaPlace)>),
 }
 
 #[derive(Default)]
@@ -46,6 +48,7 @@ impl Resolver {
             jobs,
             results,
             waiting: vec![],
+            waiting_java: vec![],
             outstanding: 0,
             archive,
             files: HashMap::default(),
@@ -71,7 +74,15 @@ impl Resolver {
         self.waiting.push(((location, module, 0), Some(frames)));
     }
 
+    pub fn request_java(&mut self, address: Address, place: JavaPlace) {
+        self.waiting_java.push((address, place));
+    }
+
     pub fn submit(&mut self) {
+        if !self.waiting_java.is_empty() {
+            let job = Job::ResolveJava(std::mem::take(&mut self.waiting_java));
+            self.outstanding += usize::from(self.jobs.send(job).is_ok());
+        }
         if !self.waiting.is_empty() && self.jobs.send(Job::Resolve(std::mem::take(&mut self.waiting))).is_ok()
         {
             self.outstanding += 1;
@@ -125,10 +136,19 @@ impl Resolver {
 fn work(sources: Sources, jobs: &Receiver<Job>, results: &Sender<Batch>) {
     // Behind the target, but not so far behind that a busy machine delays the end of the recording.
     let _ = rustix::process::nice(3);
+    let mut java = JavaResolver::new(sources.roots.clone());
     let mut finder = SourceFinder::new(sources.roots, sources.maps);
     let (mut binaries, mut seen) = (HashMap::<ModuleId, Box<Binary>>::default(), HashSet::default());
     for job in jobs {
+        let mut batch = Batch::default();
         let addresses = match job {
+            Job::ResolveJava(places) => {
+                for (address, place) in places {
+                    let frame = java.resolve(&place, |file, found| batch.files.push((file, found)));
+                    batch.addresses.push((address, vec![frame]));
+                }
+                vec![]
+            }
             Job::Resolve(addresses) => addresses,
             Job::Close => return,
             Job::Add(module, binary) => {
@@ -136,7 +156,6 @@ fn work(sources: Sources, jobs: &Receiver<Job>, results: &Sender<Batch>) {
                 continue;
             }
         };
-        let mut batch = Batch::default();
         for (address @ (_, module, offset), stated) in addresses {
             let frames =
                 stated.or_else(|| Some(binaries.get_mut(&module)?.resolve(offset))).unwrap_or_default();

@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use dlight_experiment::{LocationId, ModuleId, StackId, rows};
 use dlight_unwind::Rule;
+use dlight_wire::java::Frame;
 use dlight_wire::message::TRUNCATED;
 use foldhash::HashMap;
 
 use crate::generated::Generated;
+use crate::java::Methods;
 use crate::memo::Step;
 use crate::{Ingest, Role};
 
@@ -18,6 +20,8 @@ pub struct AddressSpace {
     mappings: BTreeMap<u64, Mapping>,
     pub(crate) generated: Generated,
     pub(crate) locations: HashMap<u64, (LocationId, Role)>,
+    /// In a JVM.
+    pub java: Option<Box<Methods>>,
     pub(crate) rules: HashMap<u64, Rule>,
     /// Cleared at each change, after which an address may mean something else.
     pub(crate) version: Option<u32>,
@@ -118,6 +122,7 @@ impl AddressSpace {
         let (location, role) =
             self.locations.get(&address).copied().unwrap_or_else(|| self.locate(ingest, address));
         match role {
+            Role::Hidden => caller,
             Role::Agent | Role::Vdso if caller.is_in_agent() => caller,
             Role::Agent => Top { stack: ingest.builder.stack(caller.target, location), ..caller },
             Role::Target | Role::Vdso => {
@@ -155,6 +160,9 @@ impl AddressSpace {
     #[cold]
     fn locate(&mut self, ingest: &mut Ingest, address: u64) -> (LocationId, Role) {
         let found = match self.around(address) {
+            None if let Some(frame) = Frame::at(address) => {
+                self.java.as_deref().unwrap_or(&Methods::default()).locate(ingest, frame)
+            }
             _ if let Some(location) = self.generated.locate(ingest, address) => (location, Role::Target),
             None if address == TRUNCATED => (ingest.builder.named_location(rows::TRUNCATED), Role::Target),
             None => (ingest.builder.named_location(rows::UNKNOWN), Role::Target),

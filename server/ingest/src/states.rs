@@ -16,11 +16,13 @@ pub enum State {
     Sleep,
     Lock,
     IoWait,
+    /// A runtime's own thread with nothing to do.
+    Idle,
 }
 
 impl State {
     pub fn name(self) -> &'static str {
-        ["running", "cpu-wait", "sleep", "lock", "io-wait"][self as usize]
+        ["running", "cpu-wait", "sleep", "lock", "io-wait", "idle"][self as usize]
     }
 }
 

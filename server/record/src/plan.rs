@@ -135,6 +135,8 @@ pub(crate) struct Needs {
     pub poll_rate: Option<u32>,
     /// Whether data addresses have to be named.
     pub has_objects: bool,
+    /// The least that a probe of Java objects asks for.
+    pub object_interval: Option<u32>,
 }
 
 impl Plan {
@@ -154,7 +156,12 @@ impl Plan {
                 // Samples give the running state its stacks.
                 Source::ThreadStates { rate } => {
                     needs.poll_rate = needs.poll_rate.max(Some(rate));
-                    Settings::SAMPLES
+                    Settings::SAMPLES | Settings::WAITS
+                }
+                Source::JavaObjects { period } => {
+                    needs.object_interval =
+                        Some(needs.object_interval.map_or(period, |least| least.min(period)));
+                    Settings::OBJECTS
                 }
                 Source::IoCalls => Settings::IO,
                 Source::Allocations => Settings::HEAP,

@@ -36,7 +36,7 @@ pub enum Text {
     Changed,
 }
 
-const SIZE_LIMIT: u64 = 8 << 20;
+pub(crate) const SIZE_LIMIT: u64 = 8 << 20;
 /// Parts of paths that belong to toolchains and package managers, whose files are never in a workspace.
 const FOREIGN: [&str; 6] =
     ["/rustc/", "/rust/deps/", "cargo/registry/", "cargo/git/", "/pkg/mod/", "/usr/include/"];
@@ -142,11 +142,11 @@ fn text(file: &SourceFile, path: &Path) -> Option<Text> {
     Some(if is_changed { Text::Changed } else { Text::Current(decode(&bytes)) })
 }
 
-fn read(path: &Path) -> Option<Vec<u8>> {
+pub(crate) fn read(path: &Path) -> Option<Vec<u8>> {
     (path.metadata().ok()?.len() <= SIZE_LIMIT).then(|| fs::read(path).ok())?
 }
 
-fn decode(bytes: &[u8]) -> String {
+pub(crate) fn decode(bytes: &[u8]) -> String {
     encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }
 

@@ -13,6 +13,7 @@ mod elf;
 mod finder;
 mod frame;
 mod go;
+mod java;
 mod kernel;
 mod landmark;
 #[allow(unsafe_code)]
@@ -29,4 +30,5 @@ pub use elf::OpenError;
 pub use finder::{Found, SourceFinder, Text};
 pub use frame::{Frame, Place, SourceFile};
 pub use go::GoFrame;
+pub use java::{JavaClass, JavaPlace, JavaResolver, JavaSources, Jvm, has_main_class};
 pub use kernel::{KernelSymbols, kernel_symbols};

@@ -62,6 +62,11 @@ impl Cursor {
         Self { others: all, ..Self::new(all.get(PC).unwrap_or(0), all.get(SP).unwrap_or(0), all.get(BP)) }
     }
 
+    /// By DWARF's number. Only a frame that was interrupted knows more than the stack and frame pointers.
+    pub fn register(&self, number: u16) -> Option<u64> {
+        self.others.get(number)
+    }
+
     /// The rule of the current frame. This also moves the cursor out of a hook's copy of a prologue.
     #[inline]
     pub fn rule<'a>(&mut self, space: &mut impl Space<'a>) -> Rule {

@@ -2,7 +2,8 @@
 
 use libc::*;
 
-pub const LOCK_TYPES: [&str; 6] = ["mutex", "rwlock", "condvar", "semaphore", "futex", "barrier"];
+pub const LOCK_TYPES: [&str; 9] =
+    ["mutex", "rwlock", "condvar", "semaphore", "futex", "barrier", "monitor", "monitor-wait", "park"];
 
 pub struct Operation {
     pub name: &'static str,

@@ -7,6 +7,7 @@ pub mod arch;
 pub mod calls;
 
 pub mod expr;
+pub mod java;
 pub mod launch;
 pub mod message;
 pub mod ring;

@@ -129,6 +129,23 @@ messages! {
     21 Refused { pid: u64, }
     /// The target steers the recording. For a mark, followed by its name.
     22 Control { time: u64, action: u64, }
+    /// A JVM is being created. Sent again once it runs, followed by its home, its working folder and its class
+    /// path, with NULs between.
+    40 JavaStarted {}
+    /// Followed by its signature, a NUL, and the name of its source file.
+    41 JavaClass { number: u64, }
+    /// Followed by `name_size` words of name, then a word for each line: where in the bytecode it starts,
+    /// shifted left by 32, and its number.
+    42 JavaMethod { id: u64, class: u32, name_size: u32, }
+    /// Followed by the thread's name in Java.
+    43 JavaThread { /** Its name in the kernel. */ known_as: [u8; 16], }
+    /// Followed by the signature of its class.
+    44 JavaObject { time: u64, size: u64, trail: u64, }
+    /// The thread's waits from here on are for a monitor, whose class's signature follows; or, with
+    /// nothing after it, are so no longer.
+    45 JavaMonitor { trail: u64, }
+    /// A thread of a JVM starts a call that may block, and that lasts while `return_address` is at `frame`.
+    46 Blocking { time: u64, frame: u64, return_address: u64, trail: u64, }
     /// A runtime starts a list of the code that it generates. `caller` is an address in the runtime.
     50 Listing { caller: u64, format: u64, }
     /// Followed by the next `size` bytes of that list. The `omitted` bytes after those are of no use.

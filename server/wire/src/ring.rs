@@ -39,6 +39,8 @@ pub struct Settings {
     pub sources: AtomicU32,
     /// One tick in this many is sampled.
     pub tick_stride: AtomicU32,
+    /// The mean number of bytes between samples of Java objects; 0 for every object.
+    pub object_interval: AtomicU32,
     /// Nonzero while traced calls need not be sent.
     pub paused: AtomicU32,
     /// The numbers of the signals that pause and take a snapshot, or 0.
@@ -54,6 +56,8 @@ impl Settings {
     pub const IO: u32 = 2;
     pub const HEAP: u32 = 4;
     pub const LOCKS: u32 = 8;
+    pub const WAITS: u32 = 16;
+    pub const OBJECTS: u32 = 32;
 }
 
 #[repr(C)]

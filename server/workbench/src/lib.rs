@@ -12,6 +12,7 @@ mod error;
 mod event;
 mod handle;
 pub mod instruments;
+mod java;
 mod launch;
 pub mod navigator;
 pub mod opening;

@@ -1,9 +1,9 @@
-//! Finds the executables in a workspace, to offer them as targets.
+//! Finds the executables and Java applications in a workspace, to offer them as targets.
 
 use std::collections::VecDeque;
 use std::fs::{self, DirEntry, File};
 use std::io::Read;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::SystemTime;
 
 use crate::config::Target;
@@ -25,13 +25,13 @@ pub fn find(root: &Path) -> Vec<Program> {
             match entry.file_type() {
                 _ if is_skipped(&folder, &entry.file_name().to_string_lossy()) => {}
                 Ok(kind) if kind.is_dir() => folders.push_back(entry.path()),
-                Ok(kind) if kind.is_file() => found.extend(built(&entry).map(|time| (time, entry.path()))),
+                Ok(kind) if kind.is_file() => found.extend(program(root, &entry)),
                 _ => {}
             }
         }
     }
-    found.sort_by(|a, b| b.0.cmp(&a.0).then_with(|| a.1.cmp(&b.1)));
-    found.into_iter().filter_map(|(_, path)| describe(root, path)).take(PROGRAM_LIMIT).collect()
+    found.sort_by(|a, b| b.0.cmp(&a.0).then_with(|| a.1.path.cmp(&b.1.path)));
+    found.into_iter().map(|(_, program)| program).take(PROGRAM_LIMIT).collect()
 }
 
 const ENTRY_LIMIT: usize = 100_000;
@@ -46,19 +46,24 @@ fn is_skipped(folder: &Path, name: &str) -> bool {
     }
 }
 
-/// When it was built, if it is a native executable.
-fn built(entry: &DirEntry) -> Option<SystemTime> {
-    let metadata = entry.metadata().ok()?;
+/// With the time at which it was built.
+fn program(root: &Path, entry: &DirEntry) -> Option<(SystemTime, Program)> {
+    let path = entry.path();
+    let target = match crate::java::arguments(root, &path) {
+        Some(args) => Target { program: "java".into(), args, ..Target::default() },
+        None if is_executable(entry)? => Target { program: path.clone(), ..Target::default() },
+        None => return None,
+    };
+    let path = path.strip_prefix(root).ok()?.to_str()?.to_owned();
+    Some((entry.metadata().ok()?.modified().ok()?, Program { path, command_line: target.command_line(root) }))
+}
+
+fn is_executable(entry: &DirEntry) -> Option<bool> {
     #[cfg(unix)]
-    if std::os::unix::fs::MetadataExt::mode(&metadata) & 0o111 == 0 {
+    if std::os::unix::fs::MetadataExt::mode(&entry.metadata().ok()?) & 0o111 == 0 {
         return None;
     }
     let mut magic = [0; 4];
     File::open(entry.path()).ok()?.read_exact(&mut magic).ok()?;
-    metadata.modified().ok().filter(|_| magic == *b"\x7fELF")
-}
-
-fn describe(root: &Path, program: PathBuf) -> Option<Program> {
-    let path = program.strip_prefix(root).ok()?.to_str()?.to_owned();
-    Some(Program { path, command_line: Target { program, ..Target::default() }.command_line(root) })
+    Some(magic == *b"\x7fELF")
 }

@@ -1,5 +1,6 @@
 //! The agent's x86-64 code: its thread pointer, the way into a hook, and signal contexts.
 
+pub mod hotspot;
 mod relocate;
 
 use core::arch::{asm, global_asm, naked_asm};

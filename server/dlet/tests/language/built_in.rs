@@ -18,7 +18,7 @@ fn cpu_is_the_sum_of_user_and_system_time() {
 
 #[test]
 fn every_state_counts_as_wall_time_and_each_wait_under_its_own_name() {
-    for state in ["running", "sleep", "lock", "io-wait", "cpu-wait"] {
+    for state in ["running", "sleep", "lock", "io-wait", "cpu-wait", "idle"] {
         let waits = ["sleep", "lock", "io-wait", "cpu-wait"];
         let waits = waits.map(|wait| format!(" {wait}={}", if wait == state { 9 } else { 0 })).concat();
         let event = built_in("waits").event(0, &[("state", Text(state)), ("duration", Number(9))]);
@@ -31,13 +31,14 @@ fn io_keeps_every_variable_and_needs_no_column_for_its_metrics() {
     let mut io = built_in("io");
     let numbers =
         ["fd", "read", "written", "bytes", "offset", "duration", "calls"].into_iter().zip((1..).map(Number));
-    let texts = [("operation", Text("pread")), ("path", Text("/a")), ("error", Text("EIO"))];
+    let texts =
+        [("operation", Text("pread")), ("path", Text("/a")), ("error", Text("EIO")), ("class", Text("C"))];
     assert_eq!(
         io.event(0, &numbers.chain(texts).collect::<Vec<_>>()).unwrap(),
-        "operation=pread path=/a fd=1 read=2 written=3 bytes=4 offset=5 error=EIO duration=6 calls=7 \
+        "operation=pread path=/a fd=1 read=2 written=3 bytes=4 offset=5 error=EIO duration=6 calls=7 class=C \
          | read-bytes=2 write-bytes=3 io-calls=7 io-time=6"
     );
-    assert_eq!(io.dlet.kind.columns, 10);
+    assert_eq!(io.dlet.kind.columns, 11);
 }
 
 #[test]

@@ -26,7 +26,17 @@ fn an_earlier_folder_hides_a_later_one_and_both_hide_what_is_built_in() {
     assert_eq!(
         names,
         [
-            "clock", "waits", "io", "heap", "locks", "counters", "memory", "kernel", "syscalls", "alpha",
+            "clock",
+            "waits",
+            "io",
+            "heap",
+            "locks",
+            "counters",
+            "memory",
+            "kernel",
+            "syscalls",
+            "java-objects",
+            "alpha",
             "zeta"
         ]
     );
@@ -39,7 +49,7 @@ fn an_unknown_instrument_lists_the_known_ones() {
     assert_eq!(
         catalog(&[]).load("lock", &[]).unwrap_err().to_string(),
         "unknown instrument `lock` (did you mean `locks`?); known here: clock, waits, io, heap, locks, \
-         counters, memory, kernel, syscalls"
+         counters, memory, kernel, syscalls, java-objects"
     );
 }
 

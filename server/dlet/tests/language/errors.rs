@@ -51,7 +51,7 @@ fn a_bad_expression_is_pointed_at() {
     ];
     let error = |expression| compile(&with_field("io-calls", expression), &[]).unwrap_err() + "\n";
     expect![[r#"
-        t.toml:5:5: unknown name `duraton` (did you mean `duration`?); known here: operation, path, fd, read, written, bytes, offset, error, duration, calls
+        t.toml:5:5: unknown name `duraton` (did you mean `duration`?); known here: operation, path, fd, read, written, bytes, offset, error, duration, calls, class
         t.toml:6:1: expected a value, but the expression ends
         t.toml:6:1: expected `)`, but the expression ends
         t.toml:5:4: expected an operator, but found `=`; to compare, write `==`
@@ -60,7 +60,7 @@ fn a_bad_expression_is_pointed_at() {
         t.toml:5:1: unknown unit `MS` (did you mean `ms`?); known here: ns, us, µs, ms, s, B, KB, MB, GB, KiB, MiB, GiB
         t.toml:5:1: numbers are whole; a fraction needs a unit that makes it so, as in 1.5ms
         t.toml:5:1: this number is larger than 9223372036854775807
-        t.toml:5:16: unknown name `é`; known here: operation, path, fd, read, written, bytes, offset, error, duration, calls
+        t.toml:5:16: unknown name `é`; known here: operation, path, fd, read, written, bytes, offset, error, duration, calls, class
         t.toml:5:9: this text has no closing quote
         t.toml:5:1: unknown function `mni` (did you mean `min`?); known here: abs, max, min
         t.toml:5:6: expected `,`, but found `)`
@@ -118,14 +118,14 @@ fn a_bad_file_is_pointed_at() {
         t.toml:2:24: expected a value, but found `*` (a text needs quotes of its own: default = "'text'")
         t.toml:2:23: expected an expression in quotes, not a TOML float (a text needs quotes of its own: default = "'text'")
         t.toml:6:8: a rate is a number from 1 to 20000 a second, or 0 for automatic
-        t.toml:4:1: this probe has no source; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls
-        t.toml:5:12: this version of dlight has no `function` probes; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls
-        t.toml:5:10: unknown source `thread_state` (did you mean `thread-states`?); known here: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls
+        t.toml:4:1: this probe has no source; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects
+        t.toml:5:12: this version of dlight has no `function` probes; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects
+        t.toml:5:10: unknown source `thread_state` (did you mean `thread-states`?); known here: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects
         t.toml:6:8: a `lock-waits` probe has no `rate`
         t.toml:6:10: a `thread-states` probe has no `period`
         t.toml:6:11: a `thread-states` probe has no `counter`
         t.toml:8:1: unknown key `wen`, expected one of `source`, `counter`, `rate`, `period`, `fields`, `when`, `function`, `module`, `usdt`, `syscall`, `tracepoint`
-        t.toml:8:15: unknown value `Sleep` (did you mean `sleep`?); known here: running, cpu-wait, sleep, lock, io-wait
+        t.toml:8:15: unknown value `Sleep` (did you mean `sleep`?); known here: running, cpu-wait, sleep, lock, io-wait, idle
         t.toml:8:42: unknown unit `kb` (did you mean `KB`?); known here: ns, us, µs, ms, s, B, KB, MB, GB, KiB, MiB, GiB
         t.toml:8:9: `when` must be a flag, but this is a time
         t.toml:8:31: `duration` has two meanings here; rename the field or option of that name

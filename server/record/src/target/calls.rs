@@ -6,6 +6,8 @@ use dlight_wire::calls::{Action, LOCK_TYPES, OPERATIONS};
 use dlight_wire::message::{CallEnd, Descriptor, IoStart, LockStart};
 use dlight_wire::ring::Key;
 
+use super::images::Image;
+use super::java::{self, Wait};
 use super::syscalls::CALL_FRAME;
 use super::{MS, Target};
 
@@ -30,9 +32,21 @@ struct Call {
 
 #[derive(Clone, Copy)]
 enum What {
-    Io { action: Action, operation: i64, sides: [Side; 2] },
-    Lock { lock: i64, lock_type: i64 },
-    System { name: i64 },
+    Io {
+        action: Action,
+        operation: i64,
+        sides: [Side; 2],
+        class: i64,
+    },
+    /// Something that is not written, but whose end is to come.
+    Idle,
+    Lock {
+        lock: i64,
+        lock_type: i64,
+    },
+    System {
+        name: i64,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -84,19 +98,38 @@ impl Target<'_> {
     #[inline]
     pub(super) fn io_start(&mut self, key: Key, start: &IoStart, stack: Option<StackId>) -> Option<()> {
         let (since, thread) = (self.time(start.time), self.threads.get_mut(&key)?);
-        let descriptors = &self.images.get(&thread.image)?.descriptors;
+        let Image { descriptors, space, jvm, .. } = self.images.get(&thread.image)?;
         let sides = [start.fd, start.second_fd]
             .map(|fd| Side { fd, path: if fd < 0 { 0 } else { descriptors.get(&fd).copied().unwrap_or(0) } });
         let known = OPERATIONS.get(start.operation as usize)?;
         let operation = self.words.get(start.operation as usize, known.name, self.ingest);
+        let class = space.java.as_ref().filter(|_| stack.is_none()).map_or(0, |methods| {
+            jvm.io_class(self.ingest, methods, (thread, start.trail as usize), (known.action, start.fd))
+        });
         let stack = stack.unwrap_or_else(|| thread.stack(start.trail as usize, self.ingest));
-        thread.calls.start(start.frame, since, stack, What::Io { action: known.action, operation, sides });
+        thread.calls.start(
+            start.frame,
+            since,
+            stack,
+            What::Io { action: known.action, operation, sides, class },
+        );
         Some(())
     }
 
     pub(super) fn lock_start(&mut self, key: Key, start: &LockStart) -> Option<()> {
         let (since, thread) = (self.time(start.time), self.threads.get_mut(&key)?);
         let image = self.images.get_mut(&thread.image)?;
+        match image.space.java.as_ref().map(|methods| java::wait_of(self.ingest, methods, thread, start)) {
+            None | Some(Wait::Native) => {}
+            Some(Wait::Idle) => {
+                thread.calls.start(start.frame, since, StackId::EMPTY, What::Idle);
+                return Some(());
+            }
+            Some(Wait::Java { lock, lock_type, stack, is_counted }) => {
+                thread.calls.start(start.frame, since, stack, What::Lock { lock, lock_type });
+                return thread.calls.open.last_mut().map(|call| call.is_counted = is_counted);
+            }
+        }
         let lock = *image.locks.entry(start.lock).or_insert_with(|| {
             let name = match image.space.symbol_at(self.ingest, start.lock) {
                 Some((name, 0)) => name,
@@ -127,13 +160,14 @@ impl Target<'_> {
         let (time, thread) = (self.time(end.time), self.threads.get_mut(&key)?);
         let Calls { open, aim } = &mut thread.calls;
         let mut call = open.remove(open.iter().rposition(|call| call.frame == end.frame)?);
-        if let What::Io { action, sides: [side, _], .. } = &mut call.what {
+        if let What::Io { action, sides: [side, _], class, .. } = &mut call.what {
             let described = match action {
                 Action::Open { .. } | Action::Accept if end.result >= 0 => Some(end.result as i32),
                 Action::Connect => Some(side.fd),
                 _ => None,
             };
             if let Some(fd) = described {
+                self.images.get_mut(&thread.image)?.jvm.note_opener(self.ingest, fd, *class);
                 *side = Side {
                     fd,
                     path: self.images.get(&thread.image)?.descriptors.get(&fd).copied().unwrap_or(0),
@@ -196,8 +230,9 @@ impl Call {
         } else {
             0
         };
-        let (action, operation, [first, second]) = match self.what {
-            What::Io { action, operation, sides } => (action, operation, sides),
+        let (action, operation, [first, second], class) = match self.what {
+            What::Io { action, operation, sides, class } => (action, operation, sides, class),
+            What::Idle => return,
             What::System { name } => {
                 return ingest.emit(
                     Stream::SystemCalls,
@@ -221,6 +256,7 @@ impl Call {
                 error,
                 stamp.duration as i64,
                 count,
+                class,
             ];
             ingest.emit(Stream::IoCalls, stamp, &variables);
         };

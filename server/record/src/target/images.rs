@@ -42,6 +42,7 @@ pub struct Image {
     /// The CPU time that its samples stand for so far.
     pub sampled: u64,
     pub blocks: Lifetimes,
+    pub jvm: super::java::Jvm,
     /// Texts, by descriptor and by lock.
     pub descriptors: HashMap<i32, i64>,
     pub locks: HashMap<u64, i64>,

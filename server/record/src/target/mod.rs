@@ -3,6 +3,7 @@
 mod accounts;
 mod calls;
 mod images;
+mod java;
 mod kernel;
 mod orders;
 mod outside;
@@ -84,6 +85,7 @@ impl<'a> Target<'a> {
         let (needs, tick) = (plan.needs(), system::tick());
         let stride = (1_000_000_000 / tick).checked_div(needs.sample_rate.into()).unwrap_or(1).max(1);
         ring.settings.sources.store(needs.sources, Relaxed);
+        ring.settings.object_interval.store(needs.object_interval.unwrap_or(0), Relaxed);
         ring.settings.tick_stride.store(stride as u32, Relaxed);
         for (slot, signal) in ring.settings.signals.iter().zip([plan.pause_signal, plan.snapshot_signal]) {
             slot.store(signal.map_or(0, |signal| signal as u32), Relaxed);
@@ -261,6 +263,13 @@ impl<'a> Target<'a> {
             Received::ThreadEnd(end, name) => self
                 .rename(key, &text(name))
                 .and_then(|()| self.end_thread(key, self.time(end.time), Some(end))),
+            Received::JavaStarted(_, rest) => self.java_started(key, rest),
+            Received::JavaClass(class, rest) => self.java_class(key, class, rest),
+            Received::JavaMethod(method, rest) => self.java_method(key, method, rest),
+            Received::JavaThread(thread, rest) => self.java_thread(key, thread, rest),
+            Received::JavaObject(object, rest) => self.java_object(key, object, rest),
+            Received::JavaMonitor(monitor, rest) => self.java_monitor(key, monitor.trail as usize, rest),
+            Received::Blocking(call, _) => self.blocking(key, call),
             Received::Listing(listing, _) => self.listing(key, listing),
             Received::Listed(listed, rest) => self.listed(key, listed, rest),
             Received::Deferred(..) => self.drop_timer(key),

@@ -273,6 +273,9 @@ impl Target<'_> {
             }
             _ => return None,
         };
+        if path.ends_with("libjvm.so") && image.account.is_some() {
+            self.ingest.warn("a JVM that is recorded from outside has native frames only; launch it with dlight record for Java stacks".to_owned());
+        }
         let module = self.ingest.module(origin);
         let (extent, bias) = self.ingest.place_module(module, mapping.extent.clone(), mapping.offset);
         image.space.map(extent, bias, module, role);

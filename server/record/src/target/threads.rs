@@ -26,6 +26,7 @@ pub struct Thread {
     pub timer: Option<Timer>,
     pub watch: Option<Watch>,
     pub calls: Calls,
+    pub java: super::java::Java,
     /// For a thread seen from outside.
     pub walker: Walker,
     pub entered: Option<Entered>,
@@ -40,6 +41,11 @@ pub struct Thread {
 const DEPTH_LIMIT: usize = 1 << 21;
 
 impl Thread {
+    /// Innermost first.
+    pub fn addresses(&self, trail: usize) -> impl DoubleEndedIterator<Item = u64> {
+        self.trails.get(trail).into_iter().flatten().rev().map(|top| top.address)
+    }
+
     #[inline]
     pub fn stack(&self, trail: usize, ingest: &mut Ingest) -> StackId {
         self.trails
@@ -73,6 +79,7 @@ impl Target<'_> {
             timer: None,
             watch: image.pid.filter(|_| is_polled).map(|pid| Watch::new(pid, thread, start, is_new)),
             calls: Calls::default(),
+            java: Default::default(),
             walker: Walker::default(),
             entered: None,
             was_in_agent: false,
@@ -99,7 +106,7 @@ impl Target<'_> {
 
     pub(super) fn rename(&mut self, key: Key, name: &str) -> Option<()> {
         let thread = self.threads.get_mut(&key)?;
-        if thread.name != name {
+        if thread.name != name && thread.java.known_as.as_deref() != Some(name) {
             name.clone_into(&mut thread.name);
             self.ingest.builder.note(Record::ThreadName(thread.id, name.to_owned()));
         }

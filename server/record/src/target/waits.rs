@@ -82,6 +82,13 @@ impl Watch {
         }
     }
 
+    /// For a call that started at `time`, and was perhaps seen blocked before its stack arrived.
+    pub fn correct(&mut self, time: Time, stack: StackId, state: Option<State>) {
+        if let Some(seen) = self.seen.as_mut().filter(|(.., since)| time <= *since) {
+            (seen.0, seen.1) = (state.unwrap_or(seen.0), Some(stack));
+        }
+    }
+
     /// Takes it to have stayed where it was last seen.
     fn stay_until(&mut self, time: Time) {
         if let Some((state, stack, _)) = self.seen.filter(|_| time > self.totals.time) {
@@ -195,10 +202,14 @@ impl Target<'_> {
             }
             Ok(Some(blocked)) => {
                 let mut memory = Memory::of(thread.tid);
+                let (told, state) = thread.java.blocked_at(blocked.sp, |at| memory.word(at)).unzip();
                 let stopped = Stopped { pc: blocked.pc, sp: blocked.sp, memory: &mut |at| memory.word(at) };
-                let stack =
-                    image.space.walk(self.ingest, stopped, || watch.task.schedstat() == Some(schedstat));
-                stack.map(|stack| (state_of(&blocked, &watch.task), Some(stack), now))
+                let stack = told.or_else(|| {
+                    image.space.walk(self.ingest, stopped, || watch.task.schedstat() == Some(schedstat))
+                });
+                stack.map(|stack| {
+                    (state.flatten().unwrap_or_else(|| state_of(&blocked, &watch.task)), Some(stack), now)
+                })
             }
             Err(error) => {
                 if error.kind() == std::io::ErrorKind::PermissionDenied && watch.task.state().is_some() {

@@ -54,10 +54,11 @@ const MEANINGS = new Map([
   ["io-wait", "#7fb0e0"],
   ["lock", "#ee9579"],
   ["sleep", QUIET],
+  ["idle", QUIET],
 ]);
 
 function usual(label: string): string {
-  if (/^<[\w ]+>$/.test(label)) return QUIET;
+  if (/^<[\w :-]+>$/.test(label)) return QUIET;
   let hash = 0x811c9dc5;
   for (let at = 0; at < label.length; at++) hash = Math.imul(hash ^ label.charCodeAt(at), 0x01000193);
   hash = Math.imul(hash ^ (hash >>> 15), 0x85ebca6b);
@@ -74,7 +75,17 @@ function mixed(colour: string, grey: number, part: number): string {
     .join("")}`;
 }
 
-function matcher({ match, text }: Rule): (label: string) => boolean {
+const PRIMITIVES = ["Zboolean", "Bbyte", "Cchar", "Sshort", "Iint", "Jlong", "Ffloat", "Ddouble"];
+
+/** Labels name an array as source code does, and a rule may give its signature: `[C` for `char[]`. */
+function asInSource(text: string): string {
+  const [, brackets, primitive, name] = /^(\[+)(?:([ZBCSIJFD])|L(.+);)$/.exec(text) ?? [];
+  const element = primitive ? PRIMITIVES.find((each) => each[0] === primitive)?.slice(1) : name;
+  return brackets && element ? element.replaceAll("/", ".") + "[]".repeat(brackets.length) : text;
+}
+
+function matcher({ match, text: written }: Rule): (label: string) => boolean {
+  const text = match === "pattern" ? written : asInSource(written);
   switch (match) {
     case "exactly":
       return (label) => label === text;
