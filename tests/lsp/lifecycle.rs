@@ -12,6 +12,7 @@ fn opening_a_folder_runs_and_writes_nothing() {
     let mut editor = workspace.editor();
     let idle = json!({
         "state": "idle", "experiment": null, "elapsed": 0.0, "program": null, "metric": null, "metrics": [], "showing": true,
+        "scope": null,
     });
     assert_eq!(editor.ask("dlight/status", Value::Null), idle);
     assert_eq!(editor.hints("main.c"), [""; 0]);
