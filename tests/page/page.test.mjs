@@ -6,6 +6,7 @@ import "./timeline.mjs";
 import "./views.mjs";
 import "./filters.mjs";
 import "./comparing.mjs";
+import "./java.mjs";
 import "./recording.mjs";
 import "./safety.mjs";
 import "./neovim.mjs";
