@@ -122,7 +122,7 @@ impl Target<'_> {
 
 /// Refuses the instruments that only the agent has. `because` says why there is none.
 pub fn require_no_agent(plan: &Plan, because: &str) -> Result<(), Error> {
-    let wanted = [(Settings::HEAP, "heap"), (Settings::LOCKS, "locks")]
+    let wanted = [(Settings::HEAP, "heap"), (Settings::LOCKS, "locks"), (Settings::OBJECTS, "java-objects")]
         .into_iter()
         .find(|(bit, _)| plan.needs().sources & bit != 0);
     wanted.map_or(Ok(()), |(_, name)| {
