@@ -390,7 +390,8 @@ mod tests {
     #[test]
     fn system_time_that_no_tick_sees_has_its_own_row() {
         let sums = check(4001, MS, MS, |step| (step % 2 == 1).then_some((1, Basis::Timer { period: MS })));
-        assert_eq!(sums, [(stack(1), 2001), (Place::Row(rows::SYSTEM_TIME), 2000)]);
+        // The last silent period is too little to name, and is left to the process's account.
+        assert_eq!(sums, [(stack(1), 2001), (Place::Row(rows::SYSTEM_TIME), 1999)]);
     }
 
     #[test]
