@@ -10,7 +10,7 @@ const HEAVY: &str = "for (long i = 0; i < 3 * n; i++) sink += i;";
 fn perf_totals(project: &Project, file: &str) -> (Vec<i64>, i64) {
     let report = project.sh(&format!("perf report --stdio --no-group -g none -s comm -i {file}"));
     let counts = report.lines().filter(|line| line.starts_with("# Event count")).map(number);
-    (counts.collect(), number(&project.sh(&format!("perf script -F tid -i {file} | wc -l"))))
+    (counts.collect(), number(&project.sh(&format!("perf script -G -F tid -i {file} | wc -l"))))
 }
 
 #[test]
@@ -98,6 +98,10 @@ fn callgrind_keeps_its_own_inclusive_costs() {
         assert_eq!(project.functions("work.out", "calls.self")["light"], 2);
         assert_eq!(project.hottest_line("work.out", "Ir"), HEAVY);
     }
+    let lines = project.report("lines work.out");
+    let recursing =
+        lines.as_array().unwrap().iter().find(|row| row["function"] == "even" || row["function"] == "even'2");
+    assert_eq!(recursing.unwrap()["Ir.total"], project.functions("work.out", "Ir.total")["even"]);
     let callers = project.report("callers work.out --function heavy");
     assert_eq!(callers[0]["function"], "main");
     assert_eq!(callers[0]["Ir.total"], project.functions("work.out", "Ir.total")["heavy"]);

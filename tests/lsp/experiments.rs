@@ -103,6 +103,20 @@ fn two_recordings_do_not_take_turns() {
 }
 
 #[test]
+fn another_tools_profile_opens_with_hints() {
+    let workspace = Workspace::new();
+    let mut editor = workspace.editor();
+    let stacks = "main (main.c:12);work (main.c:4) 300\nmain (main.c:10) 100\n";
+    let callgrind = "events: Ir\nfl=main.c\nfn=main\n10 100\ncfn=work\ncalls=1 4\n12 300\nfn=work\n4 300\n";
+    for (name, profile) in [("stacks.txt", stacks), ("callgrind.out", callgrind)] {
+        workspace.write(name, profile);
+        editor.command("dlight.open", json!({ "path": workspace.root.join(name) })).unwrap();
+        assert_eq!(editor.hints("main.c"), ["4: 75% 300", "10: 25% 100", "12: 75% 300"], "{name}");
+    }
+    assert_eq!(editor.other_messages(), [""; 0]);
+}
+
+#[test]
 fn a_bad_experiment_gives_a_message_and_the_last_good_one_stays() {
     let workspace = Workspace::recorded();
     let mut editor = workspace.editor();

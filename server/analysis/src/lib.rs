@@ -15,6 +15,7 @@ pub mod format;
 mod graph;
 mod groups;
 mod keys;
+mod levels;
 mod line_map;
 mod matching;
 mod metrics;

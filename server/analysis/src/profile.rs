@@ -270,6 +270,7 @@ impl Profile {
             }
         }
         if tree.stack_leaves < tree.leaves.len() {
+            self.count_levels_once(&mut lines.total, &lines.own);
             self.cap(&mut functions.total);
             self.cap(&mut lines.total);
         }

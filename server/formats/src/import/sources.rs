@@ -4,8 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use dlight_experiment::{FileId, Record, RunId, Source};
-use dlight_symbols::{Found, SourceFile, SourceFinder, Text};
-use foldhash::{HashMap, HashSet};
+use dlight_symbols::{Found, JavaSources, SourceFile, SourceFinder, Text};
+use foldhash::HashSet;
 
 use super::Origin;
 
@@ -18,8 +18,6 @@ pub struct Mention {
 }
 
 const FUNCTIONS_TRIED: usize = 4;
-/// The most folder entries looked at in the search for packages.
-const WALK_LIMIT: usize = 200_000;
 
 impl Mention {
     pub fn add(&mut self, function: &str, line: u32) {
@@ -36,7 +34,7 @@ pub fn find(records: &mut Vec<Record>, mentions: &[Mention], origin: &Origin) {
     let mut bases = origin.search.roots.clone();
     bases.extend(origin.path.canonicalize().ok().as_deref().and_then(Path::parent).map(PathBuf::from));
     let finder = SourceFinder::new(bases.clone(), origin.search.maps.clone());
-    let mut search = Search { finder, origin, bases, by_name: None };
+    let mut search = Search { finder, origin, bases, java: JavaSources::new(origin.search.roots.clone()) };
     let paths = records
         .iter_mut()
         .filter_map(|record| if let Record::File(path) = record { Some(path) } else { None });
@@ -79,8 +77,7 @@ struct Search<'a> {
     origin: &'a Origin<'a>,
     /// The roots and the profile's folder.
     bases: Vec<PathBuf>,
-    /// The Java sources below the roots, once one is asked for.
-    by_name: Option<HashMap<String, Vec<PathBuf>>>,
+    java: JavaSources,
 }
 
 impl Search<'_> {
@@ -91,7 +88,7 @@ impl Search<'_> {
         }
         if Path::new(path).is_relative() {
             let below = self.bases.iter().map(|base| base.join(path)).find(|path| path.is_file());
-            if let Some(path) = below.or_else(|| self.in_package(path)) {
+            if let Some(path) = below.or_else(|| path.ends_with(".java").then(|| self.java.find(path))?) {
                 return self.finder.find(&SourceFile::named(path.to_string_lossy()));
             }
         }
@@ -104,33 +101,4 @@ impl Search<'_> {
         let mapped = self.origin.search.maps.iter().map(|(_, to)| to);
         self.bases.iter().chain(mapped).any(|base| path.starts_with(base))
     }
-
-    /// A Java class says only how its file's path ends. That will do if one file's does.
-    fn in_package(&mut self, end: &str) -> Option<PathBuf> {
-        end.ends_with(".java").then_some(())?;
-        let by_name = self.by_name.get_or_insert_with(|| java_sources(&self.origin.search.roots));
-        let namesakes = by_name.get(dlight_analysis::format::file_name(end))?;
-        let mut matching = namesakes.iter().filter(|path| path.ends_with(end));
-        matching.next().filter(|first| matching.all(|other| other == *first)).cloned()
-    }
-}
-
-fn java_sources(roots: &[PathBuf]) -> HashMap<String, Vec<PathBuf>> {
-    let mut by_name = HashMap::<_, Vec<_>>::default();
-    let (mut folders, mut seen) = (std::collections::VecDeque::from(roots.to_vec()), 0);
-    while let Some(folder) = folders.pop_front() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten().take(WALK_LIMIT - seen) {
-            seen += 1;
-            let name = entry.file_name().to_string_lossy().into_owned();
-            if name.ends_with(".java") {
-                by_name.entry(name).or_default().push(entry.path());
-            } else if !name.starts_with('.')
-                && name != "node_modules"
-                && entry.file_type().is_ok_and(|kind| kind.is_dir())
-            {
-                folders.push_back(entry.path());
-            }
-        }
-    }
-    by_name
 }

@@ -239,19 +239,9 @@ fn locate<'a>(chunk: &Chunk<'a>, method: &Value<'a>, line: i64, draft: &mut Draf
 
 /// As source spells it: `java.lang.String[]` for `[Ljava/lang/String;`.
 fn class_name(internal: &str) -> String {
-    let element = internal.trim_start_matches('[');
-    let dimensions = internal.len() - element.len();
-    let name = match element {
-        _ if dimensions == 0 => element,
-        "B" => "byte",
-        "C" => "char",
-        "D" => "double",
-        "F" => "float",
-        "I" => "int",
-        "J" => "long",
-        "S" => "short",
-        "Z" => "boolean",
-        _ => element.strip_prefix('L').unwrap_or(element).trim_end_matches(';'),
-    };
-    name.replace('/', ".") + &"[]".repeat(dimensions)
+    if internal.starts_with('[') {
+        dlight_ingest::java::class_name(internal)
+    } else {
+        internal.replace('/', ".")
+    }
 }

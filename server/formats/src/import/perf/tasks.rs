@@ -130,6 +130,8 @@ impl Tasks {
         if extent.is_empty() || role == Role::Target && (!path.starts_with('/') || path.starts_with("//")) {
             return;
         }
+        // Of a process that was there before perf, the mappings come in order of address.
+        let may_be_program = role == Role::Target && !file_name(&path).contains(".so");
         let module =
             *self.modules.entry((path, build_id, inode)).or_insert_with_key(|(path, build_id, inode)| {
                 if path == VDSO && is_this_kernel(header) {
@@ -148,7 +150,7 @@ impl Tasks {
             image.space.map(extent, bias, module, role);
         }
         // The kernel maps a program's own code first.
-        if role == Role::Target {
+        if may_be_program {
             image.process.program.get_or_insert(module);
         }
     }
