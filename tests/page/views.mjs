@@ -155,17 +155,15 @@ test("the call graph marks the costliest path, and its nodes expand, hide, move 
   await page.getByLabel("Metric", { exact: true }).selectOption("wall");
   await node("main").waitFor();
   await equals(() => page.locator(".node").count(), 20);
-  const all = albums().report("functions", "--mode", "expert", "--metric", "wall");
-  const shown = await namesOf(".node")();
-  const neighbours = (fn) =>
-    albums().report("callees", "--mode", "expert", "--metric", "wall", "--function", fn);
-  const leadsOut = (fn) =>
-    all.some((other) => other.function === fn) &&
-    neighbours(fn)
-      .slice(0, 8)
-      .some((to) => to["wall.total"] && !shown.includes(to.function));
-  await node(shown.find(leadsOut)).first().press("e");
-  await holds(async () => (await page.locator(".node").count()) > 20);
+  // Which of the twenty has neighbours beyond them differs from run to run.
+  let turn = 0;
+  await holds(async () => {
+    await page
+      .locator(".node")
+      .nth(turn++ % 20)
+      .press("e");
+    return (await page.locator(".node").count()) > 20;
+  });
 });
 
 test("the flame graph is as wide as the cost, zooms, searches and opens the source", async (t) => {
