@@ -216,7 +216,14 @@ fn javac_has_its_stacks_its_sources_and_rows_for_the_jvms_own_work() {
     assert!(lacking.clone().count() * 20 < java.len(), "{:#?}", lacking.collect::<Vec<_>>());
     let mut costs = sandbox.costs();
     for row in ["<runtime: garbage collector>", "<runtime: JIT compiler>"] {
-        assert!(costs.own("cpu", row) > 0 && costs.own("cpu", row) == costs.total("cpu", row), "{row}");
+        // Named rows show in every mode, and nothing else may below this one.
+        let callees = sandbox.rows(&format!("callees --function '{row}'"));
+        let named: i64 = ["<truncated>", "<dlight>"]
+            .iter()
+            .map(|name| callees.with("function", name).sum("cpu.total"))
+            .sum();
+        assert!(costs.own("cpu", row) > named, "{row}");
+        assert_eq!(costs.own("cpu", row) + named, costs.total("cpu", row), "{row}");
         let expert = sandbox.rows("functions --mode expert").with("function", row);
         assert!(expert.sum("cpu.self") < expert.sum("cpu.total"), "{row}");
     }

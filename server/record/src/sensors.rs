@@ -26,6 +26,8 @@ pub enum Role {
     /// By its position among the probes of counters and memory accesses.
     Counter(usize),
     Memory(usize),
+    /// Brings the stack of the counter's sample that comes with it, and may be lost without harm.
+    Stack,
     Entry,
     Exit,
 }
@@ -139,7 +141,18 @@ impl Sensor {
                 _ => {}
             }
         }
-        Ok(sensors)
+        // A record takes the full room of its stack, and a storm of such would overflow a buffer in a millisecond.
+        let is_stormy = |sensor: &&mut Self| {
+            sensor.attributes.sample_period == 1 && matches!(sensor.role, Role::Counter(_) | Role::Memory(_))
+        };
+        let stacks = sensors.iter_mut().filter(is_stormy).map(|sensor| {
+            let attributes = sensor.attributes;
+            sensor.attributes.sample_stack_user = 0;
+            sensor.attributes.set_exclude_callchain_user(1);
+            Self { role: Role::Stack, attributes }
+        });
+        let stacks: Vec<_> = stacks.collect();
+        Ok([sensors, stacks].concat())
     }
 }
 

@@ -5,6 +5,7 @@ use dlight_ingest::cpu::Ledger;
 use dlight_ingest::{Ingest, Stamp, Top, Walker};
 use dlight_wire::message::{self, Allocation, Frames, Free, TRAILS, ThreadEnd};
 use dlight_wire::ring::Key;
+use foldhash::HashMap;
 
 use super::Target;
 use super::calls::Calls;
@@ -29,6 +30,8 @@ pub struct Thread {
     pub java: super::java::Java,
     /// For a thread seen from outside.
     pub walker: Walker,
+    /// The last stack seen at each instruction and stack pointer, for samples that come without one.
+    pub stacks: HashMap<(u64, u64), StackId>,
     pub entered: Option<Entered>,
     /// Whether its last system call was the agent's.
     pub was_in_agent: bool,
@@ -81,6 +84,7 @@ impl Target<'_> {
             calls: Calls::default(),
             java: Default::default(),
             walker: Walker::default(),
+            stacks: HashMap::default(),
             entered: None,
             was_in_agent: false,
             trails: Default::default(),

@@ -22,8 +22,9 @@ use crate::system::events::{Event, Scope};
 
 #[derive(Default)]
 pub struct Kernel {
-    /// Those of samples, and as many again of sideband records, which must not be crowded out.
+    /// Each CPU's for sideband records, then for samples, then for stacks: none can crowd out those before.
     buffers: Vec<Buffer>,
+    cpus: usize,
     covers: HashMap<CoverId, Vec<(u64, Event)>>,
     last_cover: CoverId,
     /// By the id in its samples.
@@ -45,6 +46,10 @@ pub type CoverId = u32;
 /// All the buffers of samples together take no more than this.
 const BUFFER_BUDGET: usize = 256 << 20;
 
+const STACKS: usize = 2;
+/// A stack is taken this much earlier than its time, so that it comes before its sample.
+const STACK_LEAD: u64 = 2000;
+
 impl Kernel {
     /// With `at_exec`, the events start when the thread next runs a program.
     pub fn cover(&mut self, sensors: &[Sensor], scope: Scope, at_exec: bool) -> io::Result<CoverId> {
@@ -53,22 +58,23 @@ impl Kernel {
                 .iter()
                 .any(|sensor| sensor.attributes.sample_period < 200_000 && sensor.role != Role::Sideband);
             let share = (BUFFER_BUDGET / crate::system::proc::online_cpus().len().max(1)).next_power_of_two();
-            let sideband = Buffer::open_all(128 << 10)?;
-            self.buffers = Buffer::open_all(share.min(if is_stormy { 16 << 20 } else { 4 << 20 }))?;
-            self.buffers.extend(sideband);
+            let size = share.min(if is_stormy { 32 << 20 } else { 4 << 20 });
+            let has_stacks = sensors.iter().any(|sensor| sensor.role == Role::Stack);
+            self.buffers =
+                Buffer::open_all(&[128 << 10, size, size.min(8 << 20)][..2 + usize::from(has_stacks)])?;
+            self.cpus = self.buffers.len() / (2 + usize::from(has_stacks));
         }
         self.last_cover += 1;
-        let (of_samples, of_sideband) = self.buffers.split_at(self.buffers.len() / 2);
         let mut opened = vec![];
         for Sensor { role, mut attributes } in sensors.iter().copied() {
-            if attributes.sample_period == 1 && of_samples.first().is_some_and(|buffer| buffer.size < 8 << 20)
-            {
-                // A record takes the full size however little stack there is, and losing it is worse than cutting it.
-                attributes.sample_stack_user /= 2;
-            }
             attributes.set_inherit(matches!(scope, Scope::Thread(_)).into());
             attributes.set_enable_on_exec(at_exec.into());
-            for buffer in if role == Role::Sideband { of_sideband } else { of_samples } {
+            let tier = match role {
+                Role::Sideband => 0,
+                Role::Stack => STACKS,
+                _ => 1,
+            };
+            for buffer in &self.buffers[tier * self.cpus..][..self.cpus] {
                 let event = Event::open(&attributes, scope, Some(buffer.cpu))?;
                 let id = event.write_to(buffer)?;
                 self.events.insert(id, (role, self.last_cover));
@@ -117,8 +123,10 @@ impl Kernel {
 
     /// The buffer with the earliest record.
     fn earliest(&mut self) -> Option<usize> {
-        let times =
-            self.buffers.iter().enumerate().filter_map(|(index, buffer)| Some((buffer.next_time()?, index)));
+        let times = self.buffers.iter().enumerate().filter_map(|(index, buffer)| {
+            let lead = if index >= STACKS * self.cpus { STACK_LEAD } else { 0 };
+            Some((buffer.next_time()?.saturating_sub(lead), index))
+        });
         let earliest = times.min();
         self.next = earliest.map_or(u64::MAX, |(time, _)| time);
         earliest.map(|(_, index)| index)
@@ -149,11 +157,13 @@ impl Target<'_> {
     }
 
     fn pump_some(&mut self, until: u64) {
+        let mut words = vec![];
         while let Some(index) = self.kernel.earliest().filter(|_| self.kernel.next <= until) {
-            let words = self.kernel.buffers[index].records.pop_front().unwrap_or_default();
+            self.kernel.buffers[index].take(&mut words);
             let Some((about, record)) = records::parse(&words) else { continue };
             let time: Time = self.time(about.time);
             match record {
+                Record::Lost(_) if index >= STACKS * self.kernel.cpus => {}
                 Record::Lost(count) => {
                     self.kernel.has_lost = true;
                     self.note_loss(count);

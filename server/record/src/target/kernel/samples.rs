@@ -14,6 +14,8 @@ use crate::target::syscalls::Seen;
 /// A read this close above the stack pointer is of the stack, which has changed since it was copied.
 const STACK_REACH: u64 = 1 << 30;
 
+const STACKS_KEPT: usize = 4096;
+
 impl Target<'_> {
     pub(super) fn kernel_sample(&mut self, about: About, sample: &Sample) -> Option<()> {
         let &(role, cover) = self.kernel.events.get(&sample.event)?;
@@ -39,7 +41,7 @@ impl Target<'_> {
         if role == Role::Exit {
             return self.syscall_exit(key, time, sample.fields[1], seen);
         }
-        let (thread, user) = (self.threads.get(&key)?.id, self.copied_stack(key, sample)?);
+        let (thread, user) = (self.threads.get(&key)?.id, self.copied_stack(key, role, sample)?);
         let stack = self.ingest.push_kernel(user, sample.kernel_chain);
         let stack = if stack == StackId::EMPTY {
             self.ingest.row(if sample.is_in_kernel { rows::SYSTEM_TIME } else { rows::TRUNCATED })
@@ -67,7 +69,7 @@ impl Target<'_> {
             Role::Entry => {
                 self.syscall_entry(key, stamp, (sample.fields[0], sample.registers?.arguments()), seen)?
             }
-            Role::Exit | Role::Sideband => {}
+            Role::Stack | Role::Exit | Role::Sideband => {}
         }
         Some(())
     }
@@ -102,11 +104,16 @@ impl Target<'_> {
     }
 
     /// Empty if the thread has no user code.
-    fn copied_stack(&mut self, key: Key, sample: &Sample) -> Option<StackId> {
+    fn copied_stack(&mut self, key: Key, role: Role, sample: &Sample) -> Option<StackId> {
         let Some(start) = sample.registers.map(|registers| registers.cursor()) else {
             return Some(StackId::EMPTY);
         };
         let thread = self.threads.get_mut(&key)?;
+        if let Some(&stack) =
+            thread.stacks.get(&(start.address, start.sp)).filter(|_| sample.stack.is_empty())
+        {
+            return Some(stack);
+        }
         let mut code = Memory::of(thread.tid);
         let mut memory = |address: u64| match address.wrapping_sub(start.sp) {
             into @ ..STACK_REACH => {
@@ -117,6 +124,14 @@ impl Target<'_> {
             _ => code.word(address),
         };
         let space = &mut self.images.get_mut(&thread.image)?.space;
-        Some(space.walk_copy(self.ingest, &mut thread.walker, (&start, sample.user_chain), &mut memory))
+        let stack =
+            space.walk_copy(self.ingest, &mut thread.walker, (&start, sample.user_chain), &mut memory);
+        if role == Role::Stack {
+            if thread.stacks.len() == STACKS_KEPT {
+                thread.stacks.clear();
+            }
+            thread.stacks.insert((start.address, start.sp), stack);
+        }
+        Some(stack)
     }
 }
