@@ -174,7 +174,11 @@ function driver(page) {
             pixels[colour] ??= [];
             pixels[colour].push({ x: box.x + x + 0.5, y: box.y + y + 0.5 });
           }
-        const summary = ([colour, all]) => [colour, { count: all.length, at: all[all.length >> 1] }];
+        // Part of a canvas may be scrolled away, or lie under a divider.
+        const isOpen = ({ x, y }) => element.parentElement.contains(document.elementFromPoint(x, y));
+        const middle = (all, half = all.length >> 1) =>
+          all.slice(half).find(isOpen) ?? all.slice(0, half).findLast(isOpen);
+        const summary = ([colour, all]) => [colour, { count: all.length, at: middle(all) }];
         return Object.fromEntries(Object.entries(pixels).map(summary));
       }),
     /** Gives these names a colour of their own, by which a test can find them on a canvas. */
