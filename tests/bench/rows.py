@@ -72,7 +72,10 @@ def lines(session: Session) -> Round:
     symbols = float(
         session.run(["unshare", "-rn", sys.executable, client, provision.samply(), "samply.json.gz"]).stdout
     )
-    report = session.run(["perf", "report", "-i", PERF_DATA, "--stdio", "-g", "none", "--sort", "srcline"])
+    # perf dies of SIGPIPE if its addr2line refuses a mapping.
+    report = session.run(
+        ["sh", "-c", f"trap '' PIPE; exec perf report -i {PERF_DATA} --stdio -g none --sort srcline"]
+    )
     seconds = {"dlight": ours, "samply": importing + symbols, "samply's symbols alone": symbols}
     return {name: 1e3 * value for name, value in (seconds | {"perf": closing + report.wall}).items()}
 
