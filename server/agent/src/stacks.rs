@@ -105,7 +105,7 @@ impl Space<'static> for Local {
         modules::tables(address)?
     }
 
-    #[inline]
+    #[inline(always)]
     fn rule(&mut self, address: u64) -> Rule {
         modules::RULES.get(address).unwrap_or_else(|| compile(address))
     }

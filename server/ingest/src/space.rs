@@ -95,18 +95,23 @@ impl AddressSpace {
         users.or_else(|| Some(self.symbol_at(ingest, callers.next()?)?.0))
     }
 
-    /// The stack of `address` called from `caller`.
+    /// Adds to `tops` the stack of each address, called from the one before.
     #[inline]
-    pub fn push(&mut self, ingest: &mut Ingest, caller: Top, address: u64) -> Top {
-        let step = Step { address, caller: caller.stack, version: self.version(ingest) };
-        match ingest.memo.get(step) {
-            Some(stack) => Top { stack, target: stack, address },
-            None => {
-                let top = self.push_anew(ingest, caller, address);
+    pub fn extend(&mut self, ingest: &mut Ingest, tops: &mut Vec<Top>, addresses: &[u64]) {
+        let (mut caller, version) =
+            (tops.last().map_or(StackId::EMPTY, |top| top.stack), self.version(ingest));
+        for &address in addresses {
+            let step = Step { address, caller, version };
+            if let Some(stack) = ingest.memo.get(step) {
+                tops.push(Top { stack, target: stack, address });
+                caller = stack;
+            } else {
+                let top = self.push(ingest, tops.last().copied().unwrap_or_default(), address);
                 if !top.is_in_agent() && self.holds(address) {
                     ingest.memo.insert(step, top.stack);
                 }
-                top
+                tops.push(top);
+                caller = top.stack;
             }
         }
     }
@@ -117,8 +122,9 @@ impl AddressSpace {
         *self.version.get_or_insert_with(|| ingest.memo.new_version())
     }
 
+    /// The stack of `address` called from `caller`.
     #[inline(never)]
-    fn push_anew(&mut self, ingest: &mut Ingest, caller: Top, address: u64) -> Top {
+    pub fn push(&mut self, ingest: &mut Ingest, caller: Top, address: u64) -> Top {
         let (location, role) =
             self.locations.get(&address).copied().unwrap_or_else(|| self.locate(ingest, address));
         match role {

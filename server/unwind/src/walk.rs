@@ -68,7 +68,7 @@ impl Cursor {
     }
 
     /// The rule of the current frame. This also moves the cursor out of a hook's copy of a prologue.
-    #[inline]
+    #[inline(always)]
     pub fn rule<'a>(&mut self, space: &mut impl Space<'a>) -> Rule {
         let rule = space.rule(self.address);
         if rule == Rule::ABSENT

@@ -142,11 +142,7 @@ impl Target<'_> {
         let space = &mut self.images.get_mut(&thread.image)?.space;
         let trail = thread.trails.get_mut(frames.trail as usize)?;
         trail.truncate((frames.kept as usize).min(DEPTH_LIMIT));
-        let mut top = trail.last().copied().unwrap_or_default();
-        trail.extend(addresses.iter().map(|&address| {
-            top = space.push(self.ingest, top, address);
-            top
-        }));
+        space.extend(self.ingest, trail, addresses);
         Some(())
     }
 
