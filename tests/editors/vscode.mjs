@@ -73,7 +73,13 @@ export async function startVsCode(project, file, { settings = {}, view = {} } = 
     return eventually(async () => {
       await page.keyboard.press("F1");
       await page.locator(".quick-input-box input").fill(typed, { timeout: 3000 });
-      await vscode.row(row).waitFor({ timeout: 3000 });
+      try {
+        await vscode.row(row).waitFor({ timeout: 3000 });
+      } catch (error) {
+        // An open palette does not learn of commands that were registered since.
+        await page.keyboard.press("Escape");
+        throw error;
+      }
     }).then(() => vscode.row(row).click());
   }
 
