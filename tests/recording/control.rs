@@ -3,6 +3,7 @@
 use rustix::process::{Pid, Signal, kill_process};
 
 use crate::claims::TOTAL;
+use crate::recording::EXPERIMENT;
 use crate::sandbox::{REPOSITORY, Sandbox, Way};
 
 const STAGES: [&str; 3] = ["first", "second", "third"];
@@ -68,6 +69,24 @@ fn a_c_or_rust_program_can_pause_and_mark_its_own_recording_and_runs_as_well_wit
         assert_stages(&sandbox, ["first", "third"]);
         let overview = sandbox.overview();
         assert!(overview["marks"].to_string().contains("warmed up"), "{overview:#}");
+    }
+}
+
+#[test]
+fn a_targets_saved_options_hold_unless_the_command_line_overrides_them() {
+    let sandbox = Sandbox::new(Way::OrdinaryUser);
+    let save = |options: &str| {
+        sandbox.write("dlight.toml", format!("[targets.quick]\nprogram = 'true'\noptions = {options}"))
+    };
+    let record = format!("./dlight record -q -o {EXPERIMENT} --target quick");
+    save("['--repeat', '3']");
+    for (options, runs) in [("", 3), ("--repeat 2", 2)] {
+        assert_eq!(sandbox.run(&format!("{record} {options}")).status, 0);
+        assert_eq!(sandbox.overview()["runs"], runs);
+    }
+    for word in ["--repaet", "stray"] {
+        save(&format!("['{word}']"));
+        sandbox.assert_refused(&record, 125, &["dlight.toml", word]);
     }
 }
 

@@ -42,6 +42,9 @@ pub struct Target {
     /// Empty for the default ones.
     #[serde(default)]
     pub instruments: Vec<String>,
+    /// Further options of `dlight record`, a word each.
+    #[serde(default)]
+    pub options: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]

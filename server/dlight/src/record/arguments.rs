@@ -74,6 +74,20 @@ pub struct Args {
     pub command: Vec<OsString>,
 }
 
+impl Args {
+    /// This process's own arguments, with a target's `saved` options put before them so that they give way.
+    pub fn after(saved: &[String]) -> anyhow::Result<Self> {
+        let command = <Self as clap::Args>::augment_args(clap::Command::new("dlight record"));
+        let words = saved.iter().map(OsString::from).chain(std::env::args_os().skip(2));
+        let matches = command.no_binary_name(true).args_override_self(true).try_get_matches_from(words)?;
+        let args: Self = clap::FromArgMatches::from_arg_matches(&matches)?;
+        if let Some(word) = args.command.first() {
+            anyhow::bail!("`{}` is not an option", word.display());
+        }
+        Ok(args)
+    }
+}
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Engine {
     Auto,

@@ -58,21 +58,27 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         }
         None => workspace::root(&here),
     };
+    let config = Config::load(&root)?;
+    let target = args.target.as_deref().map(|name| config.target(name)).transpose()?;
+    let args = match &target {
+        Some(target) if !target.options.is_empty() => {
+            Args::after(&target.options).context("bad `options` in dlight.toml")?
+        }
+        _ => args,
+    };
     anyhow::ensure!(
         args.pause_signal.is_none() || args.pause_signal != args.snapshot_signal,
         "--pause-signal and --snapshot-signal need different signals"
     );
-    let config = Config::load(&root)?;
-    let (command, cwd, env, saved_instruments) =
-        match args.target.as_deref().map(|name| config.target(name)).transpose()? {
-            None => (args.command, here.clone(), vec![], vec![]),
-            Some(target) => {
-                let command =
-                    std::iter::once(target.program.into()).chain(target.args.into_iter().map(Into::into));
-                let env = target.env.into_iter().map(|(name, value)| (name.into(), value.into()));
-                (command.collect(), target.cwd, env.collect(), target.instruments)
-            }
-        };
+    let (command, cwd, env, saved_instruments) = match target {
+        None => (args.command, here.clone(), vec![], vec![]),
+        Some(target) => {
+            let command =
+                std::iter::once(target.program.into()).chain(target.args.into_iter().map(Into::into));
+            let env = target.env.into_iter().map(|(name, value)| (name.into(), value.into()));
+            (command.collect(), target.cwd, env.collect(), target.instruments)
+        }
+    };
 
     let default = instruments::DEFAULT.iter().map(|name| (*name).to_owned()).collect();
     let mut names: Vec<String> =

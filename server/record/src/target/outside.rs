@@ -131,6 +131,10 @@ impl Target<'_> {
         [parent_pid, parent_tid]: [u32; 2],
         time: Time,
     ) -> Option<()> {
+        if self.outside.takes_all && parent_pid != self.own_pid {
+            // One that only waits for its children may have no sample until it is too late to name it.
+            self.outside_thread(parent_pid, parent_tid);
+        }
         (!self.outside.threads.contains_key(&tid)).then_some(())?;
         let parent = *self.outside.images.get(&parent_pid)?;
         let creator = self.outside.threads.get(&parent_tid).and_then(|key| self.threads.get(key));

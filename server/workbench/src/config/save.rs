@@ -21,7 +21,8 @@ pub fn save_target(
     let text = read(root)?;
     let config = Config::parse(root, &text)?;
     let resolved = target.clone().resolve(root);
-    let is_same = |saved: &Target| Target { instruments: vec![], ..saved.clone() } == resolved;
+    let is_same =
+        |saved: &Target| Target { instruments: vec![], options: vec![], ..saved.clone() } == resolved;
     let name = name.filter(|name| !name.is_empty()).map(str::to_owned).unwrap_or_else(|| {
         let saved = config.targets.iter().find(|(_, saved)| is_same(saved));
         saved.map_or_else(|| free_name(&config, &stem), |(name, _)| name.clone())
