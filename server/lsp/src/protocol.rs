@@ -169,6 +169,7 @@ impl RecordArguments {
                 cwd: cwd.unwrap_or_default(),
                 env: env.unwrap_or_default(),
                 instruments: vec![],
+                options: vec![],
             })),
             (Some(name), None, None) if is_bare => Some(Subject::Saved(name)),
             (None, Some(pid), None) if is_bare => Some(Subject::Process(pid)),
