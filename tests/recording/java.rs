@@ -93,11 +93,12 @@ fn java_and_native_frames_are_in_one_stack_with_their_lines() {
         let mut costs = sandbox.costs();
         let [inner, callback] =
             ["inner", "callback"].map(|marker| costs.total("cpu", &sandbox.marked("mixed.cpp", marker)[0]));
-        assert!(
-            0 < inner
-                && inner < callback
-                && callback <= costs.total("cpu", &line(&sandbox, "Mixed", "outer"))
-        );
+        assert!(0 < inner && inner < callback);
+        // The JVM cannot give its frames for every sample. Those that have them pass through the Java line.
+        let below_java =
+            sandbox.rows("functions --focus demo.Mixed.outer").with("function", "call_back").sum("cpu.total");
+        assert!(below_java >= callback * 98 / 100, "{below_java} of {callback}");
+        assert!(below_java <= costs.total("cpu", &line(&sandbox, "Mixed", "outer")));
     }
 }
 
