@@ -59,7 +59,12 @@ export async function startVsCode(project, file, { settings = {}, view = {} } = 
     row: (text) => page.locator(".quick-input-list .monaco-list-row:visible", { hasText: text }).first(),
     type: (text) => page.locator(".quick-input-box input").fill(text),
     command: (title) => choose(`>${title}`, title),
-    goTo: (place) => choose(`:${place}`, /go to line \d/i),
+    /** Keys that are pressed before the editor has the focus back are lost. */
+    async goTo(place) {
+      await choose(`:${place}`, /go to line \d/i);
+      await page.locator(".quick-input-widget").waitFor({ state: "hidden" });
+      await page.locator(".editor-instance .monaco-editor.focused").first().waitFor();
+    },
     async trust() {
       await page.locator('[id="status.workspaceTrust"]').click();
       await page.locator(".workspace-trust-editor .monaco-button", { hasText: /^Trust$/ }).click();

@@ -165,8 +165,11 @@ step("hints and heat follow their lines through edits, and a changed line loses 
   await vscode.goTo(`${lineOf("light")}:5`);
   await page.keyboard.insertText("sink = 0; ");
   await vscode.goTo("1:1");
-  await page.keyboard.press("Enter");
-  await page.keyboard.press("Enter");
+  await cursorIsOn(1);
+  for (const line of [2, 3]) {
+    await page.keyboard.press("Enter");
+    await cursorIsOn(line);
+  }
   await vscode.codeShows(/^12 .*\/\/ heavy *\d+%/m);
   await vscode.codeShows(/^17 +sink = 0; .*\/\/ light$/m);
   await eventually(async () => assert.deepEqual([12 in (await heat()), 17 in (await heat())], [true, false]));
