@@ -10,11 +10,12 @@ mod lsp;
 mod merge;
 mod record;
 mod report;
+mod shell;
 mod view;
 
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 /// A profiler that lives in the editor.
 #[derive(Parser)]
@@ -46,6 +47,10 @@ enum Command {
     Dlets(dlets::Args),
     /// Show what this machine permits, and the fix for what it does not.
     Doctor(doctor::Args),
+    /// Print a shell's completion script.
+    Completions(shell::CompletionsArgs),
+    /// Write the man pages.
+    Man(shell::ManArgs),
     /// Serve editors over the Language Server Protocol, on stdin and stdout.
     Lsp(lsp::Args),
 }
@@ -80,6 +85,8 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Export(args) => export::run(&args),
         Command::View(args) => view::run(args),
         Command::Dlets(args) => dlets::run(args),
+        Command::Completions(args) => shell::completions(&args, Cli::command()),
+        Command::Man(args) => shell::man(&args, Cli::command()),
         Command::Lsp(args) => lsp::run(args),
     }
 }
