@@ -12,6 +12,7 @@ mod model;
 mod reader;
 mod record;
 mod schema;
+mod series;
 mod writer;
 
 pub use builder::{Builder, Event};
@@ -23,4 +24,5 @@ pub use model::*;
 pub use reader::{ReadError, Reader, Tail};
 pub use record::Record;
 pub use schema::*;
+pub use series::Series;
 pub use writer::{WriteError, Writer};

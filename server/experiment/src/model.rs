@@ -97,10 +97,21 @@ pub struct Module {
 pub struct Location {
     pub module: ModuleId,
     /// A link-time address inside the instruction: for a caller, its return address less one.
+    /// With [`Location::ENTRY`] set, it is a function's start, and stands for the function as a whole.
     pub offset: u64,
     /// From the physical function to the innermost one inlined into it. Empty until it is resolved,
     /// which it never is if the recorder dies first.
     pub frames: Vec<Frame>,
+}
+
+impl Location {
+    pub const ENTRY: u64 = 1 << 62;
+
+    /// The link-time address.
+    pub fn address(&self) -> u64 {
+        // The kernel's addresses have that bit set too, and the one above it.
+        if self.offset >> 62 == 1 { self.offset ^ Self::ENTRY } else { self.offset }
+    }
 }
 
 /// A place in one function's source.
@@ -175,6 +186,8 @@ pub mod rows {
     /// The start of the name of a row for a runtime's own work, such as collecting garbage. In user mode it
     /// takes the cost of the frames below it.
     pub const RUNTIME: &str = "<runtime: ";
+    /// Time for which a debugger held the thread on its way from one stop to the next.
+    pub const DEBUGGER: &str = "<debugger>";
     /// Time in dlight's own code inside the target.
     pub const OVERHEAD: &str = "<dlight>";
 }

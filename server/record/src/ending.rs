@@ -115,6 +115,11 @@ impl Ending {
         self.stop.get_or_insert((SIGTERM, now));
     }
 
+    /// Ends what the launched process has left behind.
+    pub fn stop_the_rest(&mut self, now: Time) {
+        self.stop.get_or_insert((SIGTERM, now));
+    }
+
     pub fn how(&self) -> Exit {
         match self.exit {
             Some((Exit::Signal(libc::SIGINT | libc::SIGTERM | libc::SIGKILL), _)) if self.was_stopped() => {

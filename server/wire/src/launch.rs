@@ -12,6 +12,9 @@ pub const PRELOAD: &[u8] = b"LD_PRELOAD=";
 /// Its value is the ring's token in 16 hexadecimal digits, then the path that opens the ring.
 pub const RING: &[u8] = b"DLIGHT_AGENT=";
 
+/// Starts that path in a debugger's own processes, where the agent only passes itself on.
+pub const IN_DEBUGGER: &[u8] = b"/.";
+
 /// Why the agent cannot enter a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::CheckedBitPattern)]
 #[repr(u32)]
@@ -38,8 +41,12 @@ impl Obstacle {
     }
 }
 
-/// A library that refuses to run unless it is the first to be loaded; empty if the program has none.
+/// What has to be loaded before the agent, with `:` between; mostly nothing.
 pub type FirstLibrary = Text<256>;
+
+/// Before glibc 2.34, threads were a library of their own, which the agent needs and a program may lack. Of
+/// two libraries that ask to start first the later one does, so it has to be loaded before the agent.
+pub const THREADS_LIBRARY: &[u8] = b"libpthread.so.0";
 
 /// Looks at what `execveat` would run, following `#!` lines. `path` may be any address. The agent
 /// enters a Go program only if nothing else can sample it.
@@ -117,16 +124,27 @@ fn inspect_elf(file: &Descriptor, has_kernel_engine: bool) -> Result<FirstLibrar
     let first_name =
         |tag| values(tag).next().zip(strings).map(|(entry, strings)| text_at(strings.wrapping_add(entry[1])));
 
-    match of_type(libc::PT_INTERP).next() {
-        Some(segment) if text_at(segment.p_offset).bytes().ends_with(arch::LINKER) => {}
+    let is_old = match of_type(libc::PT_INTERP).next().map(|segment| text_at(segment.p_offset)) {
+        Some(linker) if linker.bytes().ends_with(arch::LINKER) => {
+            open(libc::AT_FDCWD, sys::input(linker.c_str())).is_ok_and(|linker| is_old_linker(&linker))
+        }
         Some(_) => return Err(Obstacle::OtherLibc),
-        None if first_name(DT_SONAME).is_some_and(|name| name.bytes() == arch::LINKER) => {}
+        None if first_name(DT_SONAME).is_some_and(|name| name.bytes() == arch::LINKER) => is_old_linker(file),
         None => return Err(Obstacle::Static),
-    }
+    };
+    // These refuse to run unless they are the first.
     let insists = |name: &FirstLibrary| {
         [&b"libasan."[..], b"libclang_rt.asan"].iter().any(|start| name.bytes().starts_with(start))
     };
-    Ok(first_name(DT_NEEDED).filter(insists).unwrap_or(Text::EMPTY))
+    let first = first_name(DT_NEEDED).filter(insists).unwrap_or(Text::EMPTY);
+    Ok(if is_old { first.and(b":").and(THREADS_LIBRARY) } else { first })
+}
+
+/// Until 2.34, glibc's files had its version in their names.
+fn is_old_linker(linker: &Descriptor) -> bool {
+    let mut path = Text::<1024>::EMPTY;
+    path.push_link(sys::descriptor_path(linker.0).c_str());
+    path.bytes().rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(b"ld-2."))
 }
 
 const DT_NEEDED: u64 = 1;

@@ -1,5 +1,6 @@
 //! Joins the workbenches of one workspace over a private socket, so that a page served by `dlight view`
-//! shares its scope with the editor's hints and opens lines there. The editor's workbench listens.
+//! shares its scope with the editor's hints and opens lines there, and a debug session its event and its
+//! stops. The editor's workbench listens.
 
 use std::fs::{self, DirBuilder};
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -7,13 +8,13 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BaselineChoice, Event, Handle, Scope, Workbench};
+use crate::{BaselineChoice, Event, Handle, Picked, Scope, Stretch, Workbench};
 
 #[derive(Default)]
 pub(crate) struct Peers {
@@ -22,8 +23,14 @@ pub(crate) struct Peers {
     /// Whose scope is in force. It is cleared when they leave, so that hints are not narrowed by a page
     /// that is gone.
     author: Option<Link>,
+    /// Whose stop is on show.
+    debugger: Option<Link>,
     socket: Option<PathBuf>,
 }
+
+/// A peer that has no workbench of its own: a debug session.
+#[derive(Clone, Default)]
+pub struct Guest(Arc<Mutex<(Peers, Option<Message>)>>);
 
 type Link = Arc<UnixStream>;
 
@@ -34,6 +41,8 @@ enum Message {
     View { experiment: PathBuf, metric: Option<String>, scope: Box<Scope> },
     Show { path: PathBuf, line: u32 },
     Baseline(BaselineChoice),
+    Pick(Picked),
+    Stretch(Box<Stretch>),
 }
 
 /// How often a workbench without an editor looks for one.
@@ -52,7 +61,7 @@ impl Handle {
         thread::spawn(move || {
             for stream in listener.incoming().map_while(Result::ok) {
                 let handle = handle.clone();
-                thread::spawn(move || handle.converse(stream));
+                thread::spawn(move || handle.converse(link(stream)));
             }
         });
         Ok(())
@@ -60,30 +69,58 @@ impl Handle {
 
     /// Stays joined to the workspace's editor whenever one is running.
     pub fn seek_editor(&self, root: &Path) {
-        let (handle, prefix) = (self.clone(), prefix(root));
-        thread::spawn(move || {
-            loop {
-                if let Some(stream) = connect(&prefix) {
-                    handle.converse(stream);
-                }
-                thread::sleep(SEARCH);
-            }
-        });
+        let handle = self.clone();
+        seek(root, move |link| handle.converse(link));
     }
 
-    fn converse(&self, stream: UnixStream) {
-        let _ = stream.set_write_timeout(Some(PATIENCE));
-        let link = Arc::new(stream);
+    fn converse(&self, link: Link) {
         let joined = link.clone();
         self.send(|workbench| workbench.join(joined));
-        for line in BufReader::new(&*link).lines().map_while(Result::ok) {
-            // Another version's messages are passed over.
-            if let Ok(message) = serde_json::from_str(&line) {
-                let link = link.clone();
-                self.send(move |workbench| workbench.hear(&link, message));
-            }
+        for message in messages(&link) {
+            let link = link.clone();
+            self.send(move |workbench| workbench.hear(&link, message));
         }
         self.send(move |workbench| workbench.part(&link));
+    }
+}
+
+impl Guest {
+    /// Stays joined to the workspace's editor whenever one is running. `follow` hears of the events that are
+    /// picked there, on another thread.
+    pub fn seek(root: &Path, follow: impl Fn(Picked) + Send + 'static) -> Self {
+        let guest = Self::default();
+        let joined = guest.clone();
+        seek(root, move |link| {
+            {
+                let (peers, last) = &mut *joined.lock();
+                peers.links = vec![link.clone()];
+                last.iter().for_each(|message| peers.send(message, None));
+            }
+            for message in messages(&link) {
+                if let Message::Pick(picked) = message {
+                    follow(picked);
+                }
+            }
+        });
+        guest
+    }
+
+    pub fn pick(&self, picked: Picked) {
+        self.say(Message::Pick(picked));
+    }
+
+    pub fn show(&self, stretch: Stretch) {
+        self.say(Message::Stretch(Box::new(stretch)));
+    }
+
+    /// The last message is kept for an editor that comes later.
+    fn say(&self, message: Message) {
+        let (peers, last) = &mut *self.lock();
+        peers.send(last.insert(message), None);
+    }
+
+    fn lock(&self) -> MutexGuard<'_, (Peers, Option<Message>)> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
@@ -105,6 +142,10 @@ impl Workbench {
         self.peers.send(&Message::Baseline(self.baseline.choice.clone()), author);
     }
 
+    pub(crate) fn share_pick(&self, picked: Picked, author: Option<&Link>) {
+        self.peers.send(&Message::Pick(picked), author);
+    }
+
     fn join(&mut self, link: Link) {
         self.peers.links.push(link);
         if self.peers.is_editor && self.baseline.choice != BaselineChoice::default() {
@@ -124,6 +165,27 @@ impl Workbench {
                     self.share_baseline(Some(link));
                 }
             }
+            Message::Pick(picked) => {
+                if self.shown.as_ref().is_none_or(|shown| shown.path() != picked.experiment)
+                    && self.peers.is_editor
+                    && self.open(&picked.experiment).is_ok()
+                {
+                    self.share_view(None);
+                }
+                self.debugging.picked = Some(picked.clone());
+                self.debugging.picks += 1;
+                self.tell(Event::Picked);
+                self.share_pick(picked, Some(link));
+            }
+            Message::Stretch(stretch) => {
+                let Stretch { experiment, scope: Scope { from, to, snapshot, .. }, stop } = *stretch;
+                if self.open(&experiment).is_ok() {
+                    let _ = self.apply_scope(Scope { from, to, snapshot, ..self.scope.clone() });
+                    self.changed |= std::mem::replace(&mut self.debugging.stop, stop) != self.debugging.stop;
+                    self.share_view(Some(link));
+                    self.peers.debugger = Some(link.clone());
+                }
+            }
             Message::View { experiment, metric, scope } => {
                 // A time range means nothing in another experiment, so the editor follows the page to its own.
                 if self.peers.is_editor {
@@ -141,6 +203,9 @@ impl Workbench {
     fn part(&mut self, link: &Link) {
         self.peers.links.retain(|other| !Arc::ptr_eq(other, link));
         self.changed |= !self.peers.is_editor;
+        if self.peers.debugger.take_if(|debugger| Arc::ptr_eq(debugger, link)).is_some() {
+            self.changed |= self.debugging.stop.take().is_some();
+        }
         if self.peers.author.take_if(|author| Arc::ptr_eq(author, link)).is_some() && self.peers.is_editor {
             let _ = self.set_scope(Scope::default());
         }
@@ -166,6 +231,29 @@ impl Peers {
             }
         }
     }
+}
+
+/// Converses with the workspace's editor on a thread of its own, each time that one is found.
+fn seek(root: &Path, converse: impl Fn(Link) + Send + 'static) {
+    let prefix = prefix(root);
+    thread::spawn(move || {
+        loop {
+            if let Some(stream) = connect(&prefix) {
+                converse(link(stream));
+            }
+            thread::sleep(SEARCH);
+        }
+    });
+}
+
+fn link(stream: UnixStream) -> Link {
+    let _ = stream.set_write_timeout(Some(PATIENCE));
+    Arc::new(stream)
+}
+
+/// Another version's messages are passed over.
+fn messages(link: &UnixStream) -> impl Iterator<Item = Message> {
+    BufReader::new(link).lines().map_while(Result::ok).filter_map(|line| serde_json::from_str(&line).ok())
 }
 
 /// To the editor that started last. The sockets of those that were killed are removed on the way.

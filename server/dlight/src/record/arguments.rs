@@ -57,7 +57,7 @@ pub struct Args {
     /// No progress and no closing summary
     #[arg(short, long)]
     pub quiet: bool,
-    /// Record this target of dlight.toml
+    /// Build and record this target; `dlight targets` lists them
     #[arg(long, value_name = "NAME", conflicts_with = "command")]
     pub target: Option<String>,
     /// Attach to this running process
@@ -69,6 +69,12 @@ pub struct Args {
     /// Like --all, for the processes in this cgroup
     #[arg(long, value_name = "PATH")]
     pub cgroup: Option<PathBuf>,
+    /// COMMAND is a debugger: record the program that it runs, of whose command line this is a word
+    #[arg(long, hide = true, conflicts_with_all = ["target", "pid", "all", "cgroup", "repeat"])]
+    pub debuggee: Vec<String>,
+    /// Stop when the parent ends
+    #[arg(long, hide = true)]
+    pub tied: bool,
     /// The program and its arguments
     #[arg(trailing_var_arg = true, required_unless_present_any = ["target", "pid", "all", "cgroup"])]
     pub command: Vec<OsString>,

@@ -5,10 +5,11 @@ use std::collections::BTreeMap;
 use base64::prelude::*;
 use dlight_analysis::{FieldValue, LaneId, Viewport, format};
 use dlight_experiment::{KindId, NEVER, ThreadId, Unit};
-use dlight_workbench::View;
+use dlight_workbench::{View, Workbench};
 
+use super::Refusal;
 use crate::protocol::{
-    EventDetails, EventQuery, Function, LaneRef, Lanes, Seek, Strip, StripQuery, ThreadLanes,
+    EventDetails, EventQuery, Function, LaneRef, Lanes, Picked, Seek, Strip, StripQuery, ThreadLanes,
 };
 
 /// Pixels; more than any screen has.
@@ -49,7 +50,26 @@ pub fn strip(view: &mut View, StripQuery { lane, from, to, width, height }: Stri
     Strip { tiles: BASE64_STANDARD.encode(bytes), labels: strip.labels, scale: strip.scale }
 }
 
-pub fn event(view: &mut View, EventQuery { lane, seek }: EventQuery) -> Option<EventDetails> {
+/// A replay follows the event, unless the page only asks again for the one that it has.
+pub fn pick(workbench: &mut Workbench, query: EventQuery) -> Result<Option<EventDetails>, Refusal> {
+    let is_move = !matches!(query.seek, Seek::From { steps: 0, .. });
+    let details = event(&mut super::view(workbench)?, query);
+    if let Some(details) = details.as_ref().filter(|_| is_move) {
+        workbench.pick(KindId(details.lane.instrument), details.event);
+    }
+    Ok(details)
+}
+
+/// The event that a replay or another page picked last.
+pub fn picked(workbench: &mut Workbench) -> Option<Picked> {
+    let (turn, kind, event) = workbench.picked().map(|(turn, picked)| (turn, picked.kind, picked.index))?;
+    let experiment = workbench.view()?.experiment;
+    let thread = experiment.events.get(kind.index())?.threads.get(event as usize)?;
+    let thread = experiment.kinds[kind].lane.per_thread.then_some(thread.0);
+    Some(Picked { turn, lane: LaneRef { instrument: kind.0, thread }, event })
+}
+
+fn event(view: &mut View, EventQuery { lane, seek }: EventQuery) -> Option<EventDetails> {
     let (experiment, profile) = (view.experiment, view.profile);
     let seek = match seek {
         Seek::Near { time, slack, ref label } => {

@@ -54,6 +54,14 @@ pub struct EventQuery {
     pub seek: Seek,
 }
 
+#[derive(Serialize, TS)]
+pub struct Picked {
+    /// Grows with each event that is picked.
+    pub turn: u32,
+    pub lane: LaneRef,
+    pub event: u32,
+}
+
 #[derive(Deserialize, TS)]
 #[serde(untagged)]
 pub enum Seek {

@@ -1,10 +1,10 @@
 // Picks an event, and moves from it along its lane and across lanes.
 
-import { batch, effect, untracked } from "@preact/signals";
+import { batch, computed, effect, untracked } from "@preact/signals";
 import type { EventDetails, EventQuery } from "protocol";
 import { ask } from "../connection";
 import { openSource, selectedEvent, subject } from "../selection";
-import { report, revision } from "../session";
+import { report, revision, state } from "../session";
 import { show, timeAt, visible, width } from "./axis";
 import { isLane, type Lane, lanes } from "./lanes";
 
@@ -75,4 +75,12 @@ effect(() => {
       true,
     ),
   );
+});
+
+// A replay in the debugger has moved.
+const turn = computed(() => state.value?.picked?.turn);
+effect(() => {
+  turn.value;
+  const picked = state.peek()?.picked;
+  if (picked) untracked(() => pick(() => ({ lane: picked.lane, seek: { event: picked.event, steps: 0 } })));
 });
