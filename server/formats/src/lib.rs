@@ -8,4 +8,4 @@ mod import;
 mod pprof;
 
 pub use export::{Export, ExportError, Format};
-pub use import::{ImportError, Imported, Search, import, import_stream};
+pub use import::{ImportError, Imported, Search, callgrind_counts, import, import_stream};

@@ -7,6 +7,7 @@ use crate::sensors::Privilege;
 use crate::system::proc::{self, Task};
 use crate::system::shared::SharedRing;
 use crate::system::{self, perf};
+use crate::valgrind::{INSTALL, Valgrind};
 
 pub struct Check {
     pub subject: &'static str,
@@ -44,6 +45,7 @@ pub fn examine(agent: &[u8]) -> Vec<Check> {
             privilege(Privilege::Tracepoints, "system calls, and the I/O of an attached process"),
         ),
         check("machine", false, privilege(Privilege::Machine, "--all and --cgroup")),
+        check("valgrind", false, valgrind()),
     ]
 }
 
@@ -62,11 +64,11 @@ fn kernel() -> Finding {
 
 fn glibc() -> Finding {
     let release = system::glibc_version();
-    match version(&release) >= [2, 34] {
+    match version(&release) >= [2, 28] {
         true => Ok(release),
         false => Err((
             format!("{release}: programs get only their total CPU time"),
-            "use glibc 2.34 or later".into(),
+            "use glibc 2.28 or later".into(),
         )),
     }
 }
@@ -91,6 +93,13 @@ fn sampling() -> Finding {
         1_000_000_000 / system::tick()
     );
     Err((finding, Privilege::OwnProcesses.fix()))
+}
+
+fn valgrind() -> Finding {
+    match Valgrind::find() {
+        Some(valgrind) => Ok(format!("line-counts: runs {}", valgrind.path().display())),
+        None => Err(("line-counts: needs Valgrind, which is not on the PATH".into(), INSTALL.into())),
+    }
 }
 
 /// `gives` is what the privilege is needed for.

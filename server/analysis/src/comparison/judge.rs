@@ -28,6 +28,7 @@ impl Judge {
             sample: [0, 1].map(|side| weight(side) / all[side].runs_in_a_batch()),
             whole: [0, 1].map(|side| mean(&all[side].whole(sides[side].profile))),
             is_timing: about.iter().any(|metric| metric.sampled || metric.unit == Unit::Ns),
+            is_exact: about.iter().all(|metric| metric.aggregate && metric.unit == Unit::Count),
             is_interleaved: took_turns(sides),
         };
         Self {
@@ -37,6 +38,10 @@ impl Judge {
             all,
             changed: vec![],
         }
+    }
+
+    pub fn is_exact(&self) -> bool {
+        self.noise.is_exact
     }
 
     /// From sums over all runs.

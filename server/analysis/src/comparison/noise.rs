@@ -27,6 +27,8 @@ pub(crate) struct Noise {
     pub whole: [f64; 2],
     /// Whether the machine's speed moves it.
     pub is_timing: bool,
+    /// Whether it counts what the program itself executed, so that only its own runs can show any noise.
+    pub is_exact: bool,
     /// Whether the old and new runs took turns, so that each has a partner under like conditions.
     pub is_interleaved: bool,
 }
@@ -39,7 +41,8 @@ impl Noise {
 
     /// `runs` holds one row's value in each run, and `rows` is how many are tested.
     pub fn verdict(&self, runs: [&[f64]; 2], rows: usize) -> Verdict {
-        let usual = if self.is_timing { USUAL_SPREAD } else { COUNT_SPREAD };
+        let count_spread = if self.is_exact { 0.0 } else { COUNT_SPREAD };
+        let usual = if self.is_timing { USUAL_SPREAD } else { count_spread };
         let scatter = runs.map(scatter).into_iter().fold(usual, f64::max);
         let runs = runs.map(|values| tamed(values, scatter));
         let (means, counts) =
@@ -65,6 +68,8 @@ impl Noise {
         let most = difference.abs() + 2.0 * expected.max(observed * reach);
         let whole = self.whole[0].abs().max(self.whole[1].abs());
         match difference {
+            // Means are shown in whole numbers, and those of batches carry errors of rounding.
+            _ if self.is_exact && difference.abs() < 0.5 => Verdict::Same,
             _ if difference > least => Verdict::Worse,
             _ if -difference > least => Verdict::Better,
             0.0 if !self.is_timing => Verdict::Same,
@@ -166,7 +171,8 @@ mod tests {
             let [old, new] = [(0, 1000.0), (1, 1000.0 * (1.0 + growth))]
                 .map(|(side, size)| pairs.iter().map(|pair| pair[side] * size).collect::<Vec<_>>());
             let whole = [mean(&old), mean(&new)];
-            let noise = Noise { sample: [1.0; 2], whole, is_timing: true, is_interleaved: true };
+            let noise =
+                Noise { sample: [1.0; 2], whole, is_timing: true, is_exact: false, is_interleaved: true };
             noise.verdict([&old, &new], 1) == Verdict::Worse
         };
         let share = (0..TRIALS).filter(trial).count() as f64 / TRIALS as f64;
@@ -213,7 +219,13 @@ mod tests {
     fn a_hundred_unchanged_rows_seldom_have_one_verdict_among_them() {
         let mut dice = Dice(2);
         for runs in [1, 5] {
-            let noise = Noise { sample: [1.0; 2], whole: [5050.0; 2], is_timing: true, is_interleaved: true };
+            let noise = Noise {
+                sample: [1.0; 2],
+                whole: [5050.0; 2],
+                is_timing: true,
+                is_exact: false,
+                is_interleaved: true,
+            };
             let trial = |_: &usize| {
                 let speeds =
                     [(); 2].map(|()| (0..runs).map(|_| 1.0 + 0.08 * dice.normal()).collect::<Vec<_>>());

@@ -85,7 +85,10 @@ impl Builds<'_> {
         let of_function: HashMap<_, _> =
             functions.iter().map(|row| (row.function, row.change.verdict)).collect();
         for (draft, verdict) in drafts.iter().zip(&mut verdicts).filter(|(_, verdict)| verdict.is_change()) {
-            if draft.total.contains(&0) && of_function.get(&draft.function) != Some(verdict) {
+            if !judge.is_exact()
+                && draft.total.contains(&0)
+                && of_function.get(&draft.function) != Some(verdict)
+            {
                 *verdict = Verdict::Unsure;
             }
         }
@@ -154,7 +157,7 @@ impl Builds<'_> {
             draft.function[side].is_none_or(is_named)
                 && draft.total[side] <= profile.total()[self.metrics[side]] / 10
         };
-        judge.runs.contains(&1) && is_stray(0) && is_stray(1)
+        !judge.is_exact() && judge.runs.contains(&1) && is_stray(0) && is_stray(1)
     }
 
     fn finish(&self, judge: &Judge, drafts: Vec<Draft>, verdicts: Vec<Verdict>) -> Vec<ChangedRow> {

@@ -45,7 +45,7 @@ impl<'a> Code<'a> {
             });
             let mut frames: Vec<_> = named.collect();
             if frames.is_empty() {
-                let name = format!("{}+{:#x}", file_name(path(location.module)), location.offset);
+                let name = format!("{}+{:#x}", file_name(path(location.module)), location.address());
                 frames.push(frame(name.into(), path(location.module), None, None));
             }
             locations.push(frames);

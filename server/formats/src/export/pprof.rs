@@ -112,7 +112,7 @@ impl<'a> Tables<'a> {
             Some(known) => Location {
                 id,
                 mapping: self.modules.of(known.module) as u64 + 1,
-                address: known.offset,
+                address: known.address(),
                 lines,
             },
             None => Location { id, lines, ..Location::default() },

@@ -1,10 +1,13 @@
 //! Reads Callgrind's text: each line's own cost, and what passes along each call. It holds no stacks.
 
+mod counts;
+
 use std::collections::BTreeMap;
 
 use dlight_experiment::{Frame, Kind, LocationId, Shape, StackId, Unit, rows};
 use foldhash::HashMap;
 
+pub use self::counts::callgrind_counts;
 use super::draft::{self, Draft};
 use super::{Fault, METRIC_LIMIT, excerpt, lines};
 
@@ -23,14 +26,7 @@ pub fn recognises(head: &str) -> bool {
 }
 
 pub fn read(text: &str, draft: &mut Draft) -> Result<(), Fault> {
-    let mut parser = Parser { positions: vec![0], line_position: Some(0), ..Parser::default() };
-    for (number, line) in lines(text) {
-        parser
-            .line(line, draft)
-            .map_err(|cause| Fault::Line(number, format!("{} {cause}", excerpt(line))))?;
-    }
-    parser.check()?;
-    parser.write(draft);
+    Parser::default().parse(text, draft)?.write(draft);
     Ok(())
 }
 
@@ -46,11 +42,13 @@ struct Function<'a> {
     name: Name<'a>,
     /// Where calls enter it, or else its first line that has cost; 0 if neither is known.
     entry: i64,
+    /// Where calls enter it, if addresses are kept.
+    address: i64,
     calls: i64,
 }
 
-/// A function, and a file and line in it.
-type Site<'a> = (usize, &'a str, i64);
+/// A function, a file and line in it, and an address if those are kept.
+type Site<'a> = (usize, &'a str, i64, i64);
 
 #[derive(Default)]
 struct Parser<'a> {
@@ -62,6 +60,8 @@ struct Parser<'a> {
     /// The last value of each, which the next may be relative to.
     positions: Vec<i64>,
     line_position: Option<usize>,
+    keeps_addresses: bool,
+    address_position: Option<usize>,
     /// The names that numbers stand for: of objects, files and functions.
     names: [HashMap<u64, &'a str>; 3],
     object: &'a str,
@@ -86,6 +86,15 @@ struct Parser<'a> {
 const NOT_A_NUMBER: &str = "has something else where a number belongs, or one past 2^63";
 
 impl<'a> Parser<'a> {
+    fn parse(mut self, text: &'a str, draft: &mut Draft) -> Result<Self, Fault> {
+        (self.positions, self.line_position) = (vec![0], Some(0));
+        for (number, line) in lines(text) {
+            self.line(line, draft)
+                .map_err(|cause| Fault::Line(number, format!("{} {cause}", excerpt(line))))?;
+        }
+        self.check().map(|()| self)
+    }
+
     fn line(&mut self, line: &'a str, draft: &mut Draft) -> Result<(), &'static str> {
         match line.as_bytes()[0] {
             b'#' => return Ok(()),
@@ -113,7 +122,9 @@ impl<'a> Parser<'a> {
             }
             "positions" => {
                 self.positions = vec![0; value.split_whitespace().take(3).count().max(1)];
-                self.line_position = value.split_whitespace().take(3).position(|name| name == "line");
+                let column = |wanted| value.split_whitespace().take(3).position(|name| name == wanted);
+                self.line_position = column("line");
+                self.address_position = column("instr").filter(|_| self.keeps_addresses);
             }
             "events" => {
                 self.columns.clear();
@@ -161,7 +172,8 @@ impl<'a> Parser<'a> {
     fn call(&mut self, value: &str) -> Result<(), &'static str> {
         let mut words = value.split_whitespace();
         let count = words.next().and_then(number).ok_or(NOT_A_NUMBER)?;
-        let target = self.line_position.and_then(|index| position(words.nth(index)?, self.positions[index]));
+        let [target, address] = [self.line_position, self.address_position]
+            .map(|column| position(words.clone().nth(column?)?, self.positions[column?]));
         let name = Name {
             object: self.callee_object.take().unwrap_or(self.object),
             file: self.callee_file.take().unwrap_or(self.file),
@@ -172,6 +184,7 @@ impl<'a> Parser<'a> {
         if let Some(line) = target.filter(|&line| line > 0 && callee.calls == 0) {
             callee.entry = line;
         }
+        callee.address = address.unwrap_or(0);
         callee.calls = callee.calls.saturating_add(count);
         self.called = Some(index);
         Ok(())
@@ -183,7 +196,8 @@ impl<'a> Parser<'a> {
         for last in &mut self.positions {
             *last = position(words.next().ok_or("lacks a position")?, *last).ok_or(NOT_A_NUMBER)?;
         }
-        let number = self.line_position.map_or(0, |index| self.positions[index]);
+        let [number, address] = [self.line_position, self.address_position]
+            .map(|column| column.map_or(0, |it| self.positions[it]));
         let (caller, callee) = (&mut self.functions[function], self.called.take());
         if caller.entry == 0 && caller.name.file == self.file {
             caller.entry = number;
@@ -192,7 +206,8 @@ impl<'a> Parser<'a> {
             add(&mut self.own, &self.columns, words.clone())?;
         }
         self.is_closed = false;
-        add(self.costs.entry(((function, self.file, number), callee)).or_default(), &self.columns, words)
+        let site = (function, self.file, number, address);
+        add(self.costs.entry((site, callee)).or_default(), &self.columns, words)
     }
 
     /// `(7) name` defines a number, and `(7)` uses it.
@@ -212,7 +227,7 @@ impl<'a> Parser<'a> {
 
     fn index(&mut self, name: Name<'a>) -> usize {
         *self.indexes.entry(name).or_insert_with(|| {
-            self.functions.push(Function { name, entry: 0, calls: 0 });
+            self.functions.push(Function { name, entry: 0, address: 0, calls: 0 });
             self.functions.len() - 1
         })
     }
@@ -256,7 +271,6 @@ impl<'a> Parser<'a> {
             && !self.events.contains(&CALLS)
             && self.functions.iter().any(|function| function.calls > 0);
         let (kind, thread) = (draft.builder.kind(self.kind(counts_calls)), draft.thread(draft.pid, "all"));
-        let known = |name: &'a str| if name == "???" { "" } else { name };
         let objects = || self.functions.iter().map(|function| function.name);
         let program = dlight_analysis::format::file_name(&draft.run.command[0]);
         let is_program = |name: &Name| dlight_analysis::format::file_name(name.object) == program;
@@ -268,12 +282,12 @@ impl<'a> Parser<'a> {
             (module, draft.function(module, name.function, (known(name.file), *entry)))
         };
         let ids: Vec<_> = self.functions.iter().map(declare).collect();
-        let locate = |draft: &mut Draft, (index, file, number): Site<'a>| {
+        let locate = |draft: &mut Draft, (index, file, number, _): Site<'a>| {
             let (module, function) = ids[index];
             let line = draft.line(self.functions[index].name.function, (known(file), number));
             draft.location(module, vec![Frame { function, line }])
         };
-        let entry = |index: usize| (index, self.functions[index].name.file, self.functions[index].entry);
+        let entry = |index: usize| (index, self.functions[index].name.file, self.functions[index].entry, 0);
         let emit = |draft: &mut Draft, locations: &[LocationId], costs: &[i64], calls: i64| {
             let stack = locations.iter().fold(StackId::EMPTY, |stack, &at| draft.builder.stack(stack, at));
             let values: Vec<_> =
@@ -300,6 +314,11 @@ impl<'a> Parser<'a> {
             emit(draft, &[location], &unplaced, 0);
         }
     }
+}
+
+/// Empty for what Valgrind does not know.
+fn known(name: &str) -> &str {
+    if name == "???" { "" } else { name }
 }
 
 fn add<'a>(

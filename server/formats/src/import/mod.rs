@@ -19,6 +19,7 @@ use dlight_experiment::{Experiment, Record, Run};
 use flate2::read::MultiGzDecoder;
 
 use crate::Format;
+pub use callgrind::callgrind_counts;
 use draft::Draft;
 
 /// Where the sources that a profile names may be.
