@@ -15,6 +15,15 @@ impl Text {
         Self { text, starts }
     }
 
+    pub fn as_str(&self) -> &str {
+        &self.text
+    }
+
+    /// The line that holds this byte.
+    pub fn line_at(&self, byte: usize) -> usize {
+        self.starts.partition_point(|&start| start <= byte) - 1
+    }
+
     pub fn line_count(&self) -> usize {
         self.starts.len()
     }

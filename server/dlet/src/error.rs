@@ -40,7 +40,7 @@ impl Fault {
 }
 
 /// Says that there is no `noun` of this name, and what the writer may have meant.
-pub(crate) fn unknown<'a>(noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+pub fn unknown<'a>(noun: &str, name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
     let mut names: Vec<&str> = vec![];
     for other in known {
         if !names.contains(&other) {
@@ -56,6 +56,23 @@ pub(crate) fn unknown<'a>(noun: &str, name: &str, known: impl IntoIterator<Item 
     let guess = nearest.map_or(String::new(), |(_, other)| format!(" (did you mean `{other}`?)"));
     let choice = if names.is_empty() { "none".to_owned() } else { names.join(", ") };
     printable(&format!("unknown {noun} `{name}`{guess}; known here: {choice}"))
+}
+
+/// Why a text is not the TOML that was wanted, in its writer's words rather than serde's.
+pub fn toml_cause(text: &str, error: &toml::de::Error) -> String {
+    let (message, span) = (error.message(), error.span().unwrap_or(0..0));
+    // Text copied from a page has these, and the parser then complains of something else.
+    let near =
+        text.floor_char_boundary(span.start.saturating_sub(1))..text.ceil_char_boundary(span.start + 1);
+    if text[near].contains('\u{a0}') {
+        return "this is a no-break space; type a plain one in its place".to_owned();
+    }
+    let misnamed = [("field", "key"), ("variant", "value")].into_iter().find_map(|(serde, noun)| {
+        let (name, known) =
+            message.strip_prefix(&format!("unknown {serde} `"))?.rsplit_once("`, expected ")?;
+        Some(unknown(noun, name, known.split('`').skip(1).step_by(2)))
+    });
+    misnamed.unwrap_or_else(|| message.replacen(" field `", " key `", 1))
 }
 
 /// For text from the file that is shown on one line: its control characters must not reach a terminal.

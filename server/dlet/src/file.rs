@@ -5,93 +5,145 @@ use std::io::Read;
 use std::path::Path;
 
 use dlight_experiment::{Over, Picture, Unit};
+use schemars::JsonSchema;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 use toml::Spanned;
 
-use crate::Error;
-use crate::error::Fault;
+use crate::error::{Fault, toml_cause};
+use crate::{Error, Place};
 
 pub const MAX_FILE_BYTES: usize = 64 * 1024;
 
 /// In a probe's `counter` and a metric's name, stands for each counter of the recording in turn.
 pub(crate) const EACH_COUNTER: &str = "{counter}";
 
-#[derive(Deserialize)]
+/// The `format` of an expression in the schema.
+pub(crate) const EXPRESSION: &str = "expression";
+
+// Editors show the comments on these tables' keys.
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct DletFile {
+    /// The instrument's name: a letter, then letters, digits, `-` and `_`.
     pub name: Name,
+    /// One line on what it records.
     #[serde(default)]
     pub description: String,
+    /// A named constant for expressions, which `--set DLET.OPTION=VALUE` can change.
     #[serde(default)]
     pub option: Table<OptionTable>,
+    /// Where events come from, which of them to keep, and what each holds.
     #[serde(default)]
+    #[schemars(with = "Vec<ProbeTable>")]
     pub probe: Vec<Spanned<ProbeTable>>,
+    /// Something to add up over the events. The first is shown by default.
     #[serde(default)]
     pub metric: Vec<MetricTable>,
+    /// How the events look on the timeline.
     #[serde(default)]
     pub lane: LaneTable,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct OptionTable {
+    /// A constant expression, which also gives the option's type: `0`, `true`, `"1ms"` or `"'*.log'"`.
     pub default: Expression,
+    /// One line on what it changes.
     #[serde(default)]
     pub description: String,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ProbeTable {
+    /// One of the sources of events that the built-in dlets use.
+    #[schemars(with = "Option<String>")]
     pub source: Option<Spanned<String>>,
+    /// A counter to sample, as perf spells it, or `{counter}` for each of the recording's.
+    #[schemars(with = "Option<String>")]
     pub counter: Option<Spanned<String>>,
+    /// Samples per second, or 0 to leave it to the recorder. An expression over the options.
     pub rate: Option<Expression>,
+    /// The count, or the bytes of Java objects, between samples. An expression over the options.
     pub period: Option<Expression>,
+    /// What each event keeps: names, each with an expression over the probe's variables.
     #[serde(default)]
     pub fields: Table<Expression>,
+    /// A flag over the variables and fields. Events for which it is false are left out.
     pub when: Option<Expression>,
-    function: Option<Spanned<IgnoredAny>>,
-    module: Option<Spanned<IgnoredAny>>,
-    usdt: Option<Spanned<IgnoredAny>>,
-    syscall: Option<Spanned<IgnoredAny>>,
-    tracepoint: Option<Spanned<IgnoredAny>>,
+    /// The functions whose calls are the events: a name, or a pattern with `*`. `|` goes between several.
+    #[schemars(with = "Option<String>")]
+    pub function: Option<Spanned<String>>,
+    /// The programs and libraries to look in, by file name, such as `libsqlite3*`. By default, all.
+    #[schemars(with = "Option<String>")]
+    pub module: Option<Spanned<String>>,
+    /// USDT probes, as `provider:name` or the name alone.
+    #[schemars(with = "Option<String>")]
+    pub usdt: Option<Spanned<String>>,
+    /// Java methods, as `package.Class.method`.
+    #[schemars(with = "Option<String>")]
+    pub method: Option<Spanned<String>>,
+    /// System calls, by name. They need the kernel's tracepoints.
+    #[schemars(with = "Option<String>")]
+    pub syscall: Option<Spanned<String>>,
+    /// The kernel's tracepoints, as `group:name`.
+    #[schemars(with = "Option<String>")]
+    pub tracepoint: Option<Spanned<String>>,
+    /// For `function-calls`: a text with the file names of the libraries to count too.
+    pub libraries: Option<Expression>,
+    /// For `function-calls`: a flag that says whether each caller's calls are counted apart. True by default.
+    pub edges: Option<Expression>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct MetricTable {
+    /// As it shows in hints and reports. No two instruments of a recording may share it.
     pub name: Name,
+    /// One line on what it adds up.
     #[serde(default)]
     pub description: String,
+    /// By default, that of the value.
     pub unit: Option<Unit>,
+    /// What each event adds: a number over the fields, or a flag, which counts 1 where it holds.
     pub value: Expression,
+    /// Which lifetimes, such as allocations, it adds up.
+    #[schemars(with = "Option<Over>")]
     pub over: Option<Spanned<Over>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct LaneTable {
+    /// By default, bars for points, spans for intervals and a level for lifetimes.
+    #[schemars(with = "Option<Picture>")]
     pub picture: Option<Spanned<Picture>>,
+    /// The field that gives the colour. By default, the function does.
+    #[schemars(with = "Option<String>")]
     pub color_by: Option<Spanned<String>>,
+    /// The metric that gives the height. By default, the first.
+    #[schemars(with = "Option<String>")]
     pub height: Option<Spanned<String>>,
+    /// Whether each thread has a lane of its own. By default it has, except for lifetimes.
     pub per_thread: Option<bool>,
 }
 
 /// Named things, in the order in which they are written.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(from = "BTreeMap<Name, T>")]
 pub(crate) struct Table<T>(pub Vec<(Name, T)>);
 
 /// A name that the dlet defines.
-#[derive(Deserialize, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Deserialize, JsonSchema, PartialEq, Eq, PartialOrd, Ord)]
 #[serde(transparent)]
-pub(crate) struct Name(Spanned<String>);
+pub(crate) struct Name(#[schemars(with = "String")] Spanned<String>);
 
 /// A string that holds an expression, or a bare integer or boolean.
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(transparent)]
-pub(crate) struct Expression(Spanned<toml::Value>);
+#[schemars(extend("format" = EXPRESSION))]
+pub(crate) struct Expression(#[schemars(with = "String")] Spanned<toml::Value>);
 
 /// The file's text, without any byte order mark.
 pub(crate) fn read(path: &Path) -> Result<String, Error> {
@@ -113,25 +165,16 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
 
 impl DletFile {
     pub fn parse(text: &str) -> Result<Self, Fault> {
-        toml::from_str(text).map_err(|error| {
-            // To serde a table's keys are fields, but in a dlet a field is something else.
-            let cause = error.message().replacen(" field `", " key `", 1);
-            Fault::new(error.span().map_or(0, |span| span.start), cause)
-        })
+        toml::from_str(text)
+            .map_err(|error| Fault::new(error.span().map_or(0, |span| span.start), toml_cause(text, &error)))
     }
 }
 
 impl ProbeTable {
-    /// The first key that belongs to a probe on something other than a source, and where its value is.
-    pub fn unsupported_key(&self) -> Option<(&'static str, usize)> {
-        let keys = [
-            ("function", &self.function),
-            ("usdt", &self.usdt),
-            ("syscall", &self.syscall),
-            ("tracepoint", &self.tracepoint),
-            ("module", &self.module),
-        ];
-        keys.into_iter().find_map(|(key, value)| Some((key, value.as_ref()?.span().start)))
+    /// The places that it names, with their patterns.
+    pub fn places(&self) -> impl Iterator<Item = (Place, &Spanned<String>)> {
+        let keys = [&self.function, &self.usdt, &self.method, &self.syscall, &self.tracepoint];
+        Place::ALL.into_iter().zip(keys).filter_map(|(place, names)| Some((place, names.as_ref()?)))
     }
 }
 

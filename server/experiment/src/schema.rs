@@ -2,6 +2,7 @@
 //!
 //! These types are the file format. A change to one needs a new format version and a migration.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 /// One kind of event. Each event has a value in each of `columns` columns.
@@ -54,11 +55,14 @@ pub enum Form {
     Text,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Unit {
+    /// A time, in nanoseconds.
     Ns,
+    /// A size.
     Bytes,
+    /// A plain number.
     Count,
 }
 
@@ -73,9 +77,10 @@ pub struct Metric {
 }
 
 /// Which events a metric sums. All but `All` are for [`Shape::Lifetime`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Over {
+    /// Every event.
     #[default]
     All,
     /// Those never ended.
@@ -95,7 +100,7 @@ pub struct Lane {
     pub per_thread: bool,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Picture {
     /// A bar for the metric's sum in each stretch of time.

@@ -8,16 +8,31 @@ use crate::door::one_line;
 use crate::places::Spellings;
 
 pub fn describe(details: &Details, spellings: &Spellings, markdown: bool) -> MarkupContent {
-    let page = Page { spellings, markdown };
+    let page = Page { spellings: Some(spellings), markdown };
     let (function, metric) = (page.code(&details.function), page.text(&details.metric));
+    let calls = details.calls.as_ref().map_or(String::new(), |calls| format!(": {calls}"));
     let sections = [
-        page.figures(format!("{} {function}", page.strong("Function")), &details.of_function),
+        page.figures(format!("{} {function}{calls}", page.strong("Function")), &details.of_function),
         page.figures(format!("{} in {function}", page.strong("This line")), &details.of_line),
         page.edges(format!("{} ({metric})", page.strong("Callers")), &details.callers),
         page.edges(format!("{} ({metric})", page.strong("Callees")), &details.callees),
     ];
     let value = sections.into_iter().flatten().collect::<Vec<_>>().join("\n\n");
-    MarkupContent { kind: if markdown { MarkupKind::Markdown } else { MarkupKind::PlainText }, value }
+    page.content(value)
+}
+
+/// A word of a dlet or of `dlight.toml`, under its name and detail. In `about`, only backticks are markup.
+pub fn explain(heading: Option<(&str, &str)>, about: &str, markdown: bool) -> MarkupContent {
+    let page = Page { spellings: None, markdown };
+    let heading = heading.map(|(name, detail)| match detail {
+        "" => page.code(name),
+        _ => format!("{}: {}", page.code(name), page.text(detail)),
+    });
+    let paragraphs = about.split("\n\n").filter(|paragraph| !paragraph.is_empty()).map(|paragraph| {
+        let parts = paragraph.split('`').enumerate();
+        parts.map(|(index, part)| if index % 2 == 1 { page.code(part) } else { page.text(part) }).collect()
+    });
+    page.content(heading.into_iter().chain(paragraphs).collect::<Vec<String>>().join("\n\n"))
 }
 
 /// At most `limit` characters, with the middle left out: a generic function's name can fill a screen.
@@ -32,11 +47,19 @@ pub fn shortened(name: &str, limit: usize) -> String {
 const NAME_LIMIT: usize = 100;
 
 struct Page<'a> {
-    spellings: &'a Spellings,
+    /// For links.
+    spellings: Option<&'a Spellings>,
     markdown: bool,
 }
 
 impl Page<'_> {
+    fn content(&self, value: String) -> MarkupContent {
+        MarkupContent {
+            kind: if self.markdown { MarkupKind::Markdown } else { MarkupKind::PlainText },
+            value,
+        }
+    }
+
     fn figures(&self, heading: String, figures: &[Figure]) -> Option<String> {
         let row = |Figure { metric, total, own }: &Figure| {
             let own = if own.share == 0.0 { own.percent.clone() } else { own.label() };
@@ -60,7 +83,7 @@ impl Page<'_> {
         let (name, line) = (self.text(&place.path.file_name()?.to_string_lossy()), place.line.number + 1);
         // A URI may hold these as they are, and Markdown would read them.
         let uri = self
-            .spellings
+            .spellings?
             .uri(&place.path)?
             .as_str()
             .replace('(', "%28")
@@ -90,9 +113,13 @@ impl Page<'_> {
 
     fn text(&self, text: &str) -> String {
         let (mut escaped, mut in_word) = (String::new(), false);
-        for letter in one_line(text).chars() {
+        let text = one_line(text);
+        for (at, letter) in text.char_indices() {
             // An underscore after a letter cannot begin emphasis.
-            let is_harmless = in_word && matches!(letter, '_' | '.' | '-');
+            let is_harmless = in_word && matches!(letter, '_' | '.' | '-')
+                || matches!(letter, ',' | ';' | '\'')
+                || matches!(letter, '.' | ':')
+                    && text[at + 1..].chars().next().is_none_or(|next| next == ' ');
             if self.markdown && letter.is_ascii_punctuation() && !is_harmless {
                 escaped.push('\\');
             }

@@ -49,6 +49,15 @@ pub fn end_of(line: u32, text: &str) -> Position {
     Position::new(line, text.encode_utf16().count() as u32)
 }
 
+pub fn range(text: &Text, bytes: std::ops::Range<usize>) -> lsp_types::Range {
+    let position = |byte: usize| {
+        let byte = text.as_str().floor_char_boundary(byte);
+        let line = text.line_at(byte);
+        end_of(line as u32, &text.as_str()[text.start(line)..byte])
+    };
+    lsp_types::Range::new(position(bytes.start), position(bytes.end))
+}
+
 pub fn apply(text: &mut Text, change: TextDocumentContentChangeEvent) {
     match change.range {
         Some(range) => {
@@ -60,7 +69,7 @@ pub fn apply(text: &mut Text, change: TextDocumentContentChangeEvent) {
 }
 
 /// A position past its line's end means that end.
-fn offset(text: &Text, position: Position) -> usize {
+pub fn offset(text: &Text, position: Position) -> usize {
     let (line, mut units) = (text.line(position.line as usize), 0);
     let reached = line.char_indices().find(|(_, letter)| {
         units += letter.len_utf16();

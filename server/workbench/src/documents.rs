@@ -29,6 +29,19 @@ impl Documents {
         self.buffers.remove(path);
     }
 
+    pub(crate) fn open_paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.buffers.keys()
+    }
+
+    pub(crate) fn is_open(&self, path: &Path) -> bool {
+        self.buffers.values().any(|(real, _)| real == path)
+    }
+
+    /// By the editor's spelling.
+    pub(crate) fn buffers(&self) -> Vec<(PathBuf, String)> {
+        self.buffers.iter().map(|(path, (_, text))| (path.clone(), text.as_str().to_owned())).collect()
+    }
+
     pub(crate) fn current(&mut self, path: &Path) -> Option<Rc<Text>> {
         let buffer = self.buffers.get(path).or_else(|| self.buffers.values().find(|(real, _)| real == path));
         buffer.map(|(_, text)| text.clone()).or_else(|| Some(self.saved(path)?.1))
@@ -52,7 +65,7 @@ impl Documents {
 const SIZE_LIMIT: u64 = 64 << 20;
 
 /// With links resolved, also where the file is gone and only its buffer is left.
-pub(crate) fn real(path: &Path) -> PathBuf {
+pub fn real(path: &Path) -> PathBuf {
     let in_real_folder = || Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
     path.canonicalize().ok().or_else(in_real_folder).unwrap_or_else(|| path.to_owned())
 }

@@ -1,4 +1,4 @@
-//! Notices changes to `dlight.toml` and `.dlight/`, and tells which experiments are new.
+//! Notices changes to `dlight.toml`, `dlets/` and `.dlight/`, and tells which experiments are new.
 
 use std::collections::HashMap;
 use std::fs::{File, TryLockError};
@@ -9,12 +9,11 @@ use notify::{EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 
 use crate::{config, workspace};
 
-/// Watches two folders, and nothing below them.
+/// Watches the root and two folders, and nothing below them.
 pub(crate) struct Watch {
     watcher: RecommendedWatcher,
-    folder: PathBuf,
-    /// The folder as it was when its watch was set.
-    watched: Option<Stamp>,
+    /// Each as it was when its watch was set.
+    folders: [(PathBuf, Option<Stamp>); 2],
 }
 
 /// The experiments that have been seen.
@@ -32,12 +31,13 @@ pub(crate) struct Stamp {
 
 impl Watch {
     pub(crate) fn new(root: &Path, wake: impl Fn() + Send + 'static) -> notify::Result<Self> {
-        let (folder, file) = (root.join(workspace::FOLDER), root.join(config::FILE));
-        let inside = folder.clone();
+        let folders = [workspace::FOLDER, dlight_dlet::WORKSPACE_FOLDER].map(|name| (root.join(name), None));
+        let (inside, file) = (folders.clone(), root.join(config::FILE));
         let handler = move |event: notify::Result<notify::Event>| {
             let paths = event.map(|event| event.paths).unwrap_or_default();
             // An event without paths says that others were lost.
-            if paths.is_empty() || paths.iter().any(|path| *path == file || path.starts_with(&inside)) {
+            let is_inside = |path: &Path| inside.iter().any(|(folder, _)| path.starts_with(folder));
+            if paths.is_empty() || paths.iter().any(|path| *path == file || is_inside(path)) {
                 wake();
             }
         };
@@ -46,18 +46,20 @@ impl Watch {
         let mut watcher =
             RecommendedWatcher::new(handler, notify::Config::default().with_event_kinds(kinds))?;
         watcher.watch(root, RecursiveMode::NonRecursive)?;
-        Ok(Self { watcher, folder, watched: None })
+        Ok(Self { watcher, folders })
     }
 
-    /// Follows `.dlight/` as it comes and goes. Call it before looking inside, so that nothing is missed.
+    /// Follows the folders as they come and go. Call it before looking inside, so that nothing is missed.
     pub(crate) fn renew(&mut self) -> notify::Result<()> {
-        let stamp = Stamp::of(&self.folder);
-        if stamp != self.watched {
-            let _ = self.watcher.unwatch(&self.folder);
-            self.watched = stamp;
-            match self.watcher.watch(&self.folder, RecursiveMode::NonRecursive) {
+        for (folder, watched) in &mut self.folders {
+            let stamp = Stamp::of(folder);
+            if std::mem::replace(watched, stamp) == stamp {
+                continue;
+            }
+            let _ = self.watcher.unwatch(&*folder);
+            match self.watcher.watch(&*folder, RecursiveMode::NonRecursive) {
                 // If it went away meanwhile, the root's watch tells of its return.
-                Err(error) if Stamp::of(&self.folder) == stamp && stamp.is_some() => return Err(error),
+                Err(error) if Stamp::of(folder) == stamp && stamp.is_some() => return Err(error),
                 _ => {}
             }
         }
@@ -104,7 +106,7 @@ impl Stamp {
     }
 }
 
-pub(crate) fn is_being_written(path: &Path) -> bool {
+pub fn is_being_written(path: &Path) -> bool {
     // Opening a named pipe would wait for its other end.
     path.is_file()
         && File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
