@@ -3,4 +3,5 @@
 mod bad_input;
 mod exports;
 mod imports;
+mod limits;
 mod project;

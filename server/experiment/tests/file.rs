@@ -132,3 +132,32 @@ fn a_record_that_names_what_does_not_exist_is_refused() {
     assert_eq!(experiment.apply(Record::Location(ModuleId(1), 0)), Err(Invalid("module")));
     assert_eq!(experiment.apply(Record::Elapsed(RunId(1), 0)), Err(Invalid("run")));
 }
+
+#[test]
+fn a_chunk_or_a_block_past_its_limit_is_damage_and_what_came_before_stands() {
+    let (folder, chunks) = (tempfile::tempdir().unwrap(), chunks(&[vec![1]]));
+    let path = folder.path().join("a");
+    write(&path, &chunks);
+    let sound = fs::read(&path).unwrap();
+    let tail_after = |stored: &[u8], sizes: [usize; 2]| {
+        let head = [sizes[0] as u32, sizes[1] as u32, crc32fast::hash(stored)].map(u32::to_le_bytes).concat();
+        fs::write(&path, [&sound, &head, &crc32fast::hash(&head).to_le_bytes()[..], stored].concat())
+            .unwrap();
+        let (reader, experiment) = Reader::open(&path).unwrap();
+        (reader.tail().clone(), experiment == applied(&chunks))
+    };
+    assert_eq!(tail_after(&[], [64 << 20, 0]), (Tail::Cut, true));
+    for sizes in [[(64 << 20) + 1, 0], [0, (64 << 20) + 1]] {
+        assert!(matches!(tail_after(&[], sizes), (Tail::Damaged { .. }, true)));
+    }
+    let with_stacks = |count: u32| {
+        // `Stacks`, and two columns that each repeat one value.
+        let plain = postcard::to_stdvec(&(18_u8, (0_u8, 1_i64, count), (0_u8, 0_i64, count))).unwrap();
+        let stored = zstd::bulk::compress(&plain, 1).unwrap();
+        tail_after(&stored, [stored.len(), plain.len()])
+    };
+    assert_eq!(with_stacks(65_536), (Tail::Clean, false));
+    assert!(
+        matches!(with_stacks(65_537), (Tail::Damaged { cause, .. }, true) if cause.contains("block size"))
+    );
+}

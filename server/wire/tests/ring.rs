@@ -2,8 +2,11 @@
 
 #![allow(unsafe_code)]
 
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
 use dlight_wire::message::{self, Free, Notice, Received, alone, with_text};
-use dlight_wire::ring::{Next, Reader, Ring, WhenFull};
+use dlight_wire::ring::{MESSAGE_LIMIT, Next, Reader, Ring, WhenFull};
 
 fn ring() -> Box<Ring> {
     // SAFETY: all zeros is an empty ring.
@@ -67,4 +70,21 @@ fn a_message_that_is_never_finished_can_be_skipped() {
         texts.push(message::text(rest).to_vec());
     });
     assert_eq!(texts, [b"still here"]);
+}
+
+#[test]
+fn a_message_longer_than_the_limit_is_garbage() {
+    for (size, is_read) in [(MESSAGE_LIMIT as u64, true), (MESSAGE_LIMIT as u64 + 1, false)] {
+        let ring = ring();
+        (0..2).for_each(|_| assert!(ring.send(1, &Notice {}, with_text(&[&[1; 1 << 14]]), WhenFull::Drop)));
+        // SAFETY: a ring is made of atomic integers alone, and is aligned for words.
+        let words: &[AtomicU64] =
+            unsafe { std::slice::from_raw_parts((&raw const *ring).cast(), size_of::<Ring>() / 8) };
+        // The first message's first word holds its key, its size and its tag.
+        let first = words.iter().find(|word| word.load(Relaxed) >> 32 == 1).unwrap();
+        first.store(first.load(Relaxed) & !0xffff_ff00 | size << 8, Relaxed);
+        let mut reader = Reader::new(&ring);
+        reader.catch_up();
+        assert_eq!(!matches!(reader.read(), Next::Garbage), is_read);
+    }
 }
