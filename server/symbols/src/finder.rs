@@ -146,8 +146,10 @@ pub(crate) fn read(path: &Path) -> Option<Vec<u8>> {
     (path.metadata().ok()?.len() <= SIZE_LIMIT).then(|| fs::read(path).ok())?
 }
 
+/// Compilers take a CR alone for a line's end, and what reads these texts looks for LF.
 pub(crate) fn decode(bytes: &[u8]) -> String {
-    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+    let text = encoding_rs::UTF_8.decode(bytes).0;
+    if text.contains('\n') { text.into_owned() } else { text.replace('\r', "\n") }
 }
 
 /// Removes `.` and `..` without asking the file system.

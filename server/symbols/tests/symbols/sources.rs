@@ -41,6 +41,11 @@ fn a_path_relative_to_a_build_folder_that_is_gone() {
 }
 
 #[test]
+fn a_source_whose_lines_end_in_cr_alone_keeps_them() {
+    check("tr '\\n' '\\r' <src/main.c >old; mv old src/main.c; $CC src/main.c -o app", "", "src/main.c");
+}
+
+#[test]
 fn remapped_paths() {
     check("$CC -ffile-prefix-map=$TOP=. src/main.c -o app", "", "src/main.c");
     check("$CC -ffile-prefix-map=$TOP=/build/x src/main.c -o app", "", "src/main.c");
