@@ -45,6 +45,10 @@
 
 #define CHECK(condition) ((condition) ? (void)0 : (perror(HERE ": " #condition), exit(99)))
 
+#if defined __GLIBC__ && __GLIBC_MINOR__ < 34
+static inline void closefrom(int first) { CHECK(syscall(436 /* close_range */, first, ~0U, 0) == 0); }
+#endif
+
 // Bypasses libc, so that measuring adds nothing to what is traced.
 static inline long untraced(long number, long first, long second, long third) {
     __asm__ volatile("syscall" : "+a"(number) : "D"(first), "S"(second), "d"(third) : "rcx", "r11", "memory");

@@ -55,22 +55,9 @@ fn a_bad_instrument_or_setting_stops_the_recording_before_it_starts() {
     sandbox.assert_refused("./dlight dlets check dlets/typo.toml", 2, &[&place, "did you mean `size`"]);
     let list = sandbox.run("./dlight dlets list");
     let names: Vec<_> = list.stdout.lines().filter_map(|line| line.split(' ').next()).collect();
-    assert_eq!(
-        names,
-        [
-            "clock",
-            "waits",
-            "io",
-            "heap",
-            "locks",
-            "counters",
-            "memory",
-            "kernel",
-            "syscalls",
-            "java-objects",
-            "typo"
-        ]
-    );
+    assert_eq!([names[0], names[names.len() - 1]], ["clock", "typo"]);
+    let shipped = std::fs::read_dir(format!("{}/dlets", crate::sandbox::REPOSITORY)).unwrap();
+    assert_eq!(names.len(), shipped.count() + 1, "{names:?}");
     assert!(list.status == 0 && list.stdout.contains(&place), "{list:#?}");
 }
 

@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering::Relaxed;
 
 use dlight_wire::message::Control;
 
-use crate::{glibc, masks, memory, recorder, signals};
+use crate::{counts, glibc, masks, memory, recorder, signals};
 
 static SIGNALS: AtomicU64 = AtomicU64::new(0);
 
@@ -35,9 +35,12 @@ pub fn obey(action: u64, name: usize, length: usize) -> usize {
     };
     if action <= Control::MARK && !ring.is_closed() {
         recorder::send_text(recorder::process(), Control { time: glibc::now(), action }, &[name]);
-        // The very next call is then traced, or not.
+        // The very next call is then traced and counted, or not.
         if action != Control::MARK {
             ring.settings.paused.store((action == Control::PAUSE).into(), Relaxed);
+            if counts::is_on() {
+                ring.flush();
+            }
         }
     }
     0

@@ -56,6 +56,11 @@ impl Object {
         self.defined(self.symbol(name)?)
     }
 
+    /// The function that the dynamic linker runs before its constructors.
+    pub fn initialiser(&self) -> Option<u64> {
+        Some(self.table::<u8>(DT_INIT)?.addr() as u64)
+    }
+
     /// The address of an exported variable.
     pub fn variable(&self, name: &[u8]) -> Option<u64> {
         self.symbol(name)
@@ -132,6 +137,7 @@ impl Object {
 
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
+const DT_INIT: u64 = 12;
 const DT_GNU_HASH: u64 = 0x6fff_fef5;
 const DT_VERSYM: u64 = 0x6fff_fff0;
 const SHT_SYMTAB: u32 = 2;

@@ -55,7 +55,9 @@ pub fn replace(call: &Call, directory: usize, path: usize, position: usize) -> u
         obstacle: obstacle.map_or(0, |obstacle| obstacle as u32),
         tid: sys::ask(libc::SYS_gettid).into(),
     };
-    recorder::send_text(recorder::process(), exec, &[name]);
+    if crate::debugger::reports_exec(obstacle.is_some()) {
+        recorder::send_text(recorder::process(), exec, &[name]);
+    }
     if obstacle.is_some_and(Obstacle::leaves_outside_open) {
         // The recorder takes over from outside, and has to be ready before the program starts.
         recorder::ring().flush();

@@ -1,6 +1,7 @@
 //! Traces allocations, in glibc and in any other allocator that came with the program.
 
 use dlight_wire::message::{Allocation, Free};
+use dlight_wire::ring::Settings;
 
 use crate::arch::{self, Call};
 use crate::elf::{self, Function};
@@ -136,7 +137,9 @@ extern "C" fn free(call: &Call) -> usize {
 fn traced(call: &Call, old: usize) -> usize {
     let thread = threads::current();
     // An allocator's functions call each other, and only the outermost call counts.
-    if thread.is_some_and(|thread| thread.allocating.get() > call.frame()) || old == 0 && !trace::is_on() {
+    if thread.is_some_and(|thread| thread.allocating.get() > call.frame())
+        || old == 0 && !trace::is_on_for(Settings::HEAP)
+    {
         return call.proceed();
     }
     let key = trace::key_of(thread);

@@ -2,9 +2,9 @@
 
 use dlight_wire::calls::{Action, OPERATIONS, Operation, Transfer};
 use dlight_wire::message::{CallEnd, IoStart};
-use dlight_wire::ring::Key;
+use dlight_wire::ring::{Key, Settings};
 
-use crate::arch::Call;
+use crate::arch::{self, Call};
 use crate::descriptors::{self, THIS_CALL};
 use crate::elf::Object;
 use crate::environment::bytes;
@@ -14,6 +14,12 @@ use crate::{glibc, recorder, threads, trace};
 pub fn hook(batch: &mut Batch, libc: &Object) {
     for (index, operation) in OPERATIONS.iter().enumerate() {
         operation.functions.iter().for_each(|name| batch.add(libc, name, wrapper, index));
+    }
+    // In an older glibc, this one of the fortified entries does not go through the plain one.
+    if let Some(checked) = libc.function(b"__read_chk").filter(|function| arch::makes_system_call(*function))
+        && let Some(read) = OPERATIONS.iter().position(|operation| operation.name == "read")
+    {
+        batch.add_function(checked, "__read_chk", wrapper, read);
     }
 }
 
@@ -31,7 +37,10 @@ pub fn trace(call: &Call, operation: usize, arguments: [usize; 6]) -> usize {
     };
     let thread = threads::current();
     let key = trace::key_of(thread);
-    if !(trace::is_on() && descriptors::make_known(key, fd) && descriptors::make_known(key, second_fd)) {
+    if !(trace::is_on_for(Settings::IO)
+        && descriptors::make_known(key, fd)
+        && descriptors::make_known(key, second_fd))
+    {
         return proceed();
     }
     trace::with_stack(thread, call, |trail| {

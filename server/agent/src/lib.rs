@@ -1,7 +1,7 @@
 //! The library that enters the target. It samples and traces, and otherwise leaves no sign of itself.
 //!
-//! It imports one symbol, the dynamic linker's `_r_debug`, and exports none. Whatever it needs of libc it
-//! looks up, so that no interposer and no sanitizer sees it. Only the `agent` profile builds it that way;
+//! It imports one symbol, the dynamic linker's `_r_debug`, and exports only the way in for a running JVM.
+//! Whatever it needs of libc it looks up, so that no interposer and no sanitizer sees it. Only the `agent` profile builds it that way;
 //! other profiles link `std` and serve for checking alone.
 
 #![cfg_attr(panic = "abort", no_std)]
@@ -9,8 +9,12 @@
 
 extern crate alloc;
 
+mod annex;
 mod arch;
+mod arenas;
 mod control;
+mod counts;
+mod debugger;
 mod descriptors;
 mod elf;
 mod environment;
@@ -25,6 +29,8 @@ mod locks;
 mod masks;
 mod memory;
 mod modules;
+mod patches;
+mod probes;
 mod process;
 mod recorder;
 mod runtimes;
@@ -45,10 +51,17 @@ static START: unsafe extern "C" fn(i32, *mut *mut u8, *mut *mut u8) = start;
 unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *mut u8) {
     // SAFETY: the dynamic linker passes the process's own environment.
     let Some(entries) = (unsafe { environment::take(environment) }) else { return };
+    // SAFETY: and its own arguments.
+    let entries = unsafe { debugger::recognise(entries, arguments) };
+    // SAFETY: as above.
+    let libc = glibc::find().inspect(|_| unsafe { glibc::start_threads_library(arguments, environment) });
     let Some(sources) = recorder::connect(entries) else { return };
-    let Some(libc) = glibc::find() else {
-        return recorder::refuse(b"it does not use glibc 2.34 or later");
+    let Some(libc) = libc else {
+        return recorder::refuse(b"it does not use glibc 2.28 or later");
     };
+    if debugger::is_debuggers() {
+        return debugger::pass_on(libc);
+    }
     let mut batch = hooks::Batch::new();
     signals::hook(&mut batch, libc);
     masks::hook(&mut batch, libc);
@@ -79,4 +92,5 @@ unsafe extern "C" fn start(_: i32, arguments: *mut *mut u8, environment: *mut *m
     unsafe { process::begin(arguments) };
     runtimes::announce();
     batch.apply();
+    patches::catch_up();
 }

@@ -1,6 +1,7 @@
 //! Traces waits for locks. A lock that is free costs one extra call, and sends nothing.
 
 use dlight_wire::message::LockStart;
+use dlight_wire::ring::Settings;
 
 use crate::arch::Call;
 use crate::elf::Object;
@@ -78,7 +79,9 @@ fn try_first(call: &Call, attempt: unsafe extern "C" fn(usize) -> i32) -> usize 
 }
 
 fn wait(call: &Call, lock: usize, lock_type: usize) -> usize {
-    let Some(thread) = threads::current().filter(|_| trace::is_on()) else { return call.proceed() };
+    let Some(thread) = threads::current().filter(|_| trace::is_on_for(Settings::LOCKS)) else {
+        return call.proceed();
+    };
     trace::with_stack(Some(thread), call, |trail| {
         crate::jvm::may_block(Some(thread), call, trail);
         let start = LockStart {

@@ -31,6 +31,10 @@ pub struct Masking {
 
 pub fn hook(batch: &mut Batch, libc: &Object) {
     batch.add(libc, "pthread_sigmask", set_mask, 0);
+    // Since glibc 2.32, this calls that.
+    if libc.function(b"pthread_sigmask").is_none() {
+        batch.add(libc, "sigprocmask", set_mask, 0);
+    }
     batch.add(libc, "sigsuspend", suspend, 0);
     batch.add(libc, "sigtimedwait", take_signal, 0);
 }

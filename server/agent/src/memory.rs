@@ -21,6 +21,11 @@ pub unsafe fn unmap(address: *const u8, size: usize) {
     let _ = unsafe { sys::call(libc::SYS_munmap, [address.addr(), size]) };
 }
 
+pub fn leave_out_of_dumps(address: usize, size: usize) {
+    // SAFETY: the advice changes no contents.
+    let _ = unsafe { sys::call(libc::SYS_madvise, [address, size, libc::MADV_DONTDUMP as usize]) };
+}
+
 /// Whether eight bytes can be read here. The kernel reads a signal set before it rejects the operation.
 pub fn is_readable(address: u64) -> bool {
     // SAFETY: an invalid operation changes nothing.

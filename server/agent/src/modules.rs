@@ -14,7 +14,7 @@ use crate::arch::Call;
 use crate::environment::bytes;
 use crate::hooks::Batch;
 use crate::memory::Early;
-use crate::{elf, glibc, recorder};
+use crate::{elf, glibc, patches, recorder};
 
 pub static RULES: RuleTable = RuleTable::new();
 /// Counts unloadings, after each of which an address may mean something else.
@@ -39,7 +39,7 @@ static PERMANENT: AtomicUsize = AtomicUsize::new(0);
 static UNLOADING: AtomicBool = AtomicBool::new(false);
 static PROGRAM: Early<Text<4096>> = Early::new();
 
-pub fn hook(batch: &mut Batch) {
+pub fn set_program() {
     let mut path = Text::EMPTY;
     // SAFETY: `getauxval` takes any tag, this one is a string, and the agent is starting.
     unsafe {
@@ -52,6 +52,13 @@ pub fn hook(batch: &mut Batch) {
             _ => path.push_link(c"/proc/self/exe"),
         }
         PROGRAM.set(path);
+    }
+}
+
+pub fn hook(batch: &mut Batch) {
+    set_program();
+    if crate::debugger::is_debuggee() {
+        return crate::debugger::hook_loading(batch);
     }
     let function = elf::objects().find_map(|object| object.function(b"_dl_debug_state"));
     if let Some(function) = function.filter(|function| function.address == elf::rendezvous().hook) {
@@ -87,7 +94,20 @@ pub fn tables(address: u64) -> Option<Option<Tables<'static>>> {
 }
 
 pub fn segment_around(address: u64) -> Option<Range<u64>> {
-    around(address)?.segments(libc::PT_LOAD).find(|segment| segment.contains(&address))
+    code_around(address).find(|segment| segment.contains(&address))
+}
+
+/// The executable segments of the module that holds the address.
+pub fn code_around(address: u64) -> impl Iterator<Item = Range<u64>> {
+    around(address).into_iter().flat_map(|module| {
+        let is_code = |header: &&Elf64_Phdr| header.p_flags & libc::PF_X != 0;
+        let bias = module.bias.load(Relaxed);
+        module
+            .headers()
+            .iter()
+            .filter(is_code)
+            .flat_map(move |header| segments(core::slice::from_ref(header), bias, libc::PT_LOAD))
+    })
 }
 
 fn around(address: u64) -> Option<&'static Module> {
@@ -102,6 +122,11 @@ fn present() -> impl Iterator<Item = &'static Module> {
 }
 
 extern "C" fn changing(call: &Call) -> usize {
+    catch_up();
+    call.proceed()
+}
+
+pub fn catch_up() {
     const RT_CONSISTENT: i32 = 0;
     const RT_DELETE: i32 = 2;
     match elf::rendezvous().state {
@@ -109,22 +134,23 @@ extern "C" fn changing(call: &Call) -> usize {
             rescan();
             UNLOADING.store(false, Release);
             crate::jvm::libraries_changed();
+            patches::catch_up();
             recorder::ring().wake_reader();
         }
         RT_DELETE => UNLOADING.store(true, Release),
         _ => {}
     }
-    call.proceed()
 }
 
-fn rescan() {
+pub fn rescan() {
     let mut next = 0usize;
     // SAFETY: `visit` takes `next` for what it is.
     unsafe { (glibc::functions().dl_iterate_phdr)(visit, (&raw mut next).cast()) };
     let mut unloaded = false;
     for module in present().filter(|module| !module.seen.swap(false, Relaxed)) {
-        module.size.store(0, Release);
-        recorder::send(recorder::process(), Unmapped { start: module.start.load(Relaxed) });
+        let start = module.start.load(Relaxed);
+        patches::forget(start..start + module.size.swap(0, Release));
+        recorder::send(recorder::process(), Unmapped { start });
         unloaded = true;
     }
     if unloaded {
@@ -172,15 +198,18 @@ fn segments(headers: &[Elf64_Phdr], bias: u64, wanted: u32) -> impl Iterator<Ite
 }
 
 impl Module {
-    fn segments(&self, wanted: u32) -> impl Iterator<Item = Range<u64>> {
+    fn headers(&self) -> &[Elf64_Phdr] {
         // SAFETY: a present module's headers are mapped.
-        let headers = unsafe {
+        unsafe {
             core::slice::from_raw_parts(
                 self.headers.load(Relaxed) as *const _,
                 self.header_count.load(Relaxed),
             )
-        };
-        segments(headers, self.bias.load(Relaxed), wanted)
+        }
+    }
+
+    fn segments(&self, wanted: u32) -> impl Iterator<Item = Range<u64>> {
+        segments(self.headers(), self.bias.load(Relaxed), wanted)
     }
 
     fn announce(&self) {

@@ -13,11 +13,25 @@ use crate::hooks::Batch;
 use crate::{descriptors, glibc, masks, modules, recorder, threads};
 
 static STACK_TOP: AtomicU64 = AtomicU64::new(0);
+/// The CPU time of the children that have been waited for.
+static CHILDREN_TOLD: AtomicU64 = AtomicU64::new(0);
 
 pub fn hook(batch: &mut Batch, libc: &Object) {
     batch.add(libc, "_Fork", fork, 0);
     batch.add(libc, "_exit", exit, 0);
     batch.add(libc, "wait4", wait, 0);
+    // Before glibc 2.34 `fork` does its own work, and before 2.31 so do these two.
+    if libc.function(b"_Fork").is_none() {
+        extern "C" fn in_child() {
+            forked();
+        }
+        // SAFETY: it takes three handlers and their library. The first that is registered runs first in a child.
+        unsafe { (glibc::functions().__register_atfork)(0, 0, in_child, 0) };
+    }
+    if glibc::definitions(libc, "waitpid").count() > 1 {
+        batch.add(libc, "wait", wait_plainly, 0);
+        batch.add(libc, "waitpid", wait_plainly, 1);
+    }
 }
 
 /// # Safety
@@ -53,6 +67,7 @@ pub fn forked() {
 
 fn announce(forked_from: Key) -> Key {
     let key = recorder::name_process();
+    CHILDREN_TOLD.store(children_cpu(), Relaxed);
     let token_address =
         if recorder::shares_pids() { sys::input(&recorder::ring().settings.token) as u64 } else { 0 };
     recorder::send(
@@ -75,7 +90,7 @@ extern "C" fn exit(call: &Call) -> usize {
     if recorder::is_own_process() {
         masks::set_real(libc::SIG_BLOCK, masks::PROF);
         threads::current().inspect(|thread| threads::send_end(thread));
-        let children = sys::cpu_used(&sys::usage(libc::RUSAGE_CHILDREN));
+        let children = children_cpu();
         recorder::send(recorder::process(), Exit { time: glibc::now(), cpu: cpu(), children });
     }
     call.proceed()
@@ -92,12 +107,40 @@ extern "C" fn wait(call: &Call) -> usize {
         let result = call.proceed_with([pid, status, options, usage, 0, 0]);
         if result as i32 > 0 {
             let (status, usage) = (*(status as *const i32), &*(usage as *const libc::rusage));
-            if libc::WIFEXITED(status) || libc::WIFSIGNALED(status) {
-                let pid = if recorder::shares_pids() { result as u32 } else { 0 };
-                let reaped = Reaped { time: glibc::now(), cpu: sys::cpu_used(usage), pid: pid.into() };
-                recorder::send(recorder::process(), reaped);
-            }
+            tell_reaped(result as u32, status, || {
+                CHILDREN_TOLD.fetch_add(sys::cpu_used(usage), Relaxed);
+                sys::cpu_used(usage)
+            });
         }
         result
     }
+}
+
+/// For a call that gives no usage: the child's is what all children's has grown by. The site's detail is the
+/// position of the status among the arguments.
+extern "C" fn wait_plainly(call: &Call) -> usize {
+    let (mut arguments, mut own_status) = (call.arguments, 0i32);
+    let status = &mut arguments[call.site.detail as usize];
+    *status = if *status == 0 { sys::output(&mut own_status) } else { *status };
+    let status = *status as *const i32;
+    // SAFETY: the status has room, and is read only once the kernel has written it.
+    unsafe {
+        let result = call.proceed_with(arguments);
+        if result as i32 > 0 {
+            let all = children_cpu();
+            tell_reaped(result as u32, *status, || all.saturating_sub(CHILDREN_TOLD.fetch_max(all, Relaxed)));
+        }
+        result
+    }
+}
+
+fn tell_reaped(pid: u32, status: i32, cpu: impl FnOnce() -> u64) {
+    if libc::WIFEXITED(status) || libc::WIFSIGNALED(status) {
+        let pid = if recorder::shares_pids() { pid } else { 0 };
+        recorder::send(recorder::process(), Reaped { time: glibc::now(), cpu: cpu(), pid: pid.into() });
+    }
+}
+
+fn children_cpu() -> u64 {
+    sys::cpu_used(&sys::usage(libc::RUSAGE_CHILDREN))
 }

@@ -20,23 +20,29 @@ pub fn connect(entries: Entries) -> Option<u32> {
     let token =
         u64::from_str_radix(str::from_utf8(entries.ring.bytes().get(RING.len()..PATH_START)?).ok()?, 16)
             .ok()?;
-    let file =
-        Descriptor::open(libc::AT_FDCWD, sys::input(entries.ring.c_str()) + PATH_START, libc::O_RDWR).ok()?;
-    // The recorder's pid may be another process's by now.
-    if file.read_at(&mut [0; 8], 0) != token.to_ne_bytes() {
-        return None;
-    }
+    let file = open(sys::input(entries.ring.c_str()) + PATH_START, token)?;
     let address = memory::map(0, size_of::<Ring>(), libc::MAP_SHARED, file.0)?;
+    memory::leave_out_of_dumps(address.addr(), size_of::<Ring>());
     // SAFETY: the mapping is never removed, any bytes are a valid ring, and only one thread runs yet.
-    unsafe {
-        let _ =
-            sys::call(libc::SYS_madvise, [address.addr(), size_of::<Ring>(), libc::MADV_DONTDUMP as usize]);
-        CONNECTION.set((&*address.cast(), entries));
-    }
+    unsafe { CONNECTION.set((&*address.cast(), entries)) };
     Some(ring().settings.sources.load(Relaxed))
 }
 
 const PATH_START: usize = RING.len() + 16;
+
+/// Opens another of the recorder's descriptors.
+pub fn open_beside_ring(descriptor: u32, token: u64) -> Option<Descriptor> {
+    let ring = entries().ring.bytes().get(PATH_START..)?;
+    let mut path = sys::Text::<64>::of(&ring[..=ring.iter().rposition(|&byte| byte == b'/')?]);
+    core::fmt::Write::write_fmt(&mut path, format_args!("{descriptor}")).ok()?;
+    open(sys::input(path.c_str()), token)
+}
+
+/// The recorder's pid may be another process's by now, so each of its files starts with its token.
+fn open(path: usize, token: u64) -> Option<Descriptor> {
+    let file = Descriptor::open(libc::AT_FDCWD, path, libc::O_RDWR).ok()?;
+    (file.read_at(&mut [0; 8], 0) == token.to_ne_bytes()).then_some(file)
+}
 
 /// Whether a program started now could load the agent and open the ring.
 pub fn is_in_reach() -> bool {

@@ -71,7 +71,9 @@ pub fn sample(thread: &Thread, trigger: Trigger, context: &libc::ucontext_t) {
     let (user, system) = match trigger {
         Trigger::Tick => sampler.weigh_tick(ring.settings.tick_stride.load(Relaxed)),
         Trigger::Perf => {
-            sampler.has_perf_timer.set(true);
+            if !sampler.has_perf_timer.replace(true) && has_few_signals() {
+                sampler.arm(false);
+            }
             (0, 0)
         }
     };
@@ -82,6 +84,9 @@ pub fn sample(thread: &Thread, trigger: Trigger, context: &libc::ucontext_t) {
     let stack = unsafe { &mut *thread.stacks[0].get() };
     if stack.update(thread, 0, &arch::interrupted_at(context), WhenFull::Drop) {
         let switches = if sampler.has_perf_timer.get() { 0 } else { threads::switches() };
+        // A debugger stops the thread for each signal, which is no rhythm of the program's.
+        let switches = switches
+            .saturating_sub(u64::from(sampler.count.get()) * u64::from(crate::debugger::is_debuggee()));
         let sample = Sample { time: glibc::now(), cpu: threads::cpu(), user, system, switches };
         ring.send(key, &sample, alone(), WhenFull::Drop);
     }
@@ -113,7 +118,7 @@ impl Sampler {
             (event.sigev_signo, event.sigev_value.sival_ptr) = (libc::SIGPROF, COOKIE as _);
             sys::call(
                 libc::SYS_timer_create,
-                [USER_AND_SYSTEM as usize, sys::input(&event), sys::output(&mut timer)],
+                [tick_clock() as usize, sys::input(&event), sys::output(&mut timer)],
             )
         };
         match made {
@@ -165,5 +170,13 @@ impl Sampler {
 }
 
 fn ticked() -> (u64, u64) {
-    (sys::clock(USER).unwrap_or(0), sys::clock(USER_AND_SYSTEM).unwrap_or(0))
+    (sys::clock(USER).unwrap_or(0), sys::clock(tick_clock()).unwrap_or(0))
+}
+
+fn tick_clock() -> i32 {
+    if has_few_signals() { USER } else { USER_AND_SYSTEM }
+}
+
+fn has_few_signals() -> bool {
+    recorder::ring().settings.sources.load(Relaxed) & Settings::FEW_SIGNALS != 0
 }

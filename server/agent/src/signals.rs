@@ -18,7 +18,7 @@ use crate::{control, glibc, recorder, sampler, threads};
 #[derive(Clone, Copy, Default)]
 #[repr(C)]
 pub struct Action {
-    handler: usize,
+    pub handler: usize,
     flags: usize,
     restorer: usize,
     mask: u64,
@@ -45,8 +45,7 @@ pub fn target_handles() -> bool {
 pub fn exchange(signal: i32, new: Option<Action>) -> Action {
     let old = targets(signal);
     if let Some(new) = new {
-        let words = [new.handler, new.flags, new.restorer, new.mask as usize];
-        TARGETS[signal as usize].iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
+        remember(signal, new);
     }
     if let Some(new) = new.filter(|_| signal == SIGPROF) {
         // The target's handler must find the stack and the restarting that it asked for.
@@ -58,6 +57,12 @@ pub fn exchange(signal: i32, new: Option<Action>) -> Action {
         );
     }
     old
+}
+
+/// Makes this the target's action, and leaves the kernel's alone.
+pub fn remember(signal: i32, action: Action) {
+    let words = [action.handler, action.flags, action.restorer, action.mask as usize];
+    TARGETS[signal as usize].iter().zip(words).for_each(|(slot, word)| slot.store(word, Relaxed));
 }
 
 /// Runs `exec` with SIGPROF ignored if the target ignores it, since the new program inherits that.
@@ -83,13 +88,22 @@ pub fn real_action(signal: i32) -> Action {
     action
 }
 
-/// Through glibc, whose return trampoline has the unwind rules of a signal frame.
+/// With glibc's return trampoline, which has the unwind rules of a signal frame. The first call learns that from
+/// `sigaction`, which is not hooked yet.
 pub fn install(signal: i32, handler: usize, flags: i32) {
+    const SA_RESTORER: usize = 0x0400_0000;
+    static RESTORER: AtomicUsize = AtomicUsize::new(0);
     // SAFETY: zeros are a valid `sigaction`, and the handler is ours or a disposition.
     unsafe {
-        let mut action: libc::sigaction = core::mem::zeroed();
-        (action.sa_sigaction, action.sa_flags, *masks::bits(&mut action.sa_mask)) = (handler, flags, !0);
-        (glibc::functions().__libc_sigaction)(signal, &action, core::ptr::null_mut());
+        if RESTORER.load(Relaxed) == 0 {
+            let mut action: libc::sigaction = core::mem::zeroed();
+            (action.sa_sigaction, action.sa_flags, *masks::bits(&mut action.sa_mask)) = (handler, flags, !0);
+            (glibc::functions().sigaction)(signal, &action, core::ptr::null_mut());
+            return RESTORER.store(real_action(signal).restorer, Relaxed);
+        }
+        let flags = flags as u32 as usize | SA_RESTORER;
+        let action = Action { handler, flags, restorer: RESTORER.load(Relaxed), mask: !0 };
+        let _ = sys::call(libc::SYS_rt_sigaction, [signal as usize, sys::input(&action), 0, 8]);
     }
 }
 
@@ -139,7 +153,7 @@ extern "C" fn set_action(call: &Call) -> usize {
     result
 }
 
-extern "C" fn handle(_: i32, info: &mut siginfo_t, context: &mut ucontext_t) {
+pub extern "C" fn handle(_: i32, info: &mut siginfo_t, context: &mut ucontext_t) {
     let Some(trigger) = sampler::trigger_of(info) else { return pass_on(info, context) };
     if let Some(thread) = threads::current() {
         let stack = thread.signal_stack();

@@ -8,7 +8,7 @@ use dlight_wire::message::{Frames, TRUNCATED};
 use dlight_wire::ring::{MESSAGE_LIMIT, WhenFull};
 
 use crate::threads::Thread;
-use crate::{arch, hooks, memory, modules, process, recorder};
+use crate::{arch, arenas, memory, modules, process, recorder};
 
 /// One of a thread's stacks, as the recorder has it too.
 #[derive(Default)]
@@ -111,7 +111,7 @@ impl Space<'static> for Local {
     }
 
     fn alias(&mut self, address: u64) -> Option<u64> {
-        hooks::holds(address).then(|| Site::alias(address, |at| self.word(at)))?
+        arenas::holds(address).then(|| Site::alias(address, |at| self.word(at)))?
     }
 
     fn is_generated(&self, _: u64) -> bool {

@@ -17,7 +17,7 @@ use crate::hooks::Batch;
 use crate::masks::Masking;
 use crate::sampler::Sampler;
 use crate::stacks::Stack;
-use crate::{glibc, memory, recorder};
+use crate::{counts, glibc, memory, recorder};
 
 /// Used by its own thread only, signal handlers included. It tops a region whose rest is the signal stack.
 #[derive(Default)]
@@ -141,6 +141,7 @@ impl Thread {
             message::Thread { time: glibc::now(), cpu: cpu(), process: recorder::process(), tid },
             &[&name],
         );
+        counts::begin_thread(key);
         self.sampler.begin(tid, name);
     }
 
@@ -198,6 +199,7 @@ extern "C" fn ending(round: usize) {
     } else if let Some(thread) = current().filter(|_| recorder::is_own_process()) {
         thread.sampler.end();
         arch::set_thread_word(0);
+        counts::end_thread();
         send_end(thread);
         if set_signal_stack([0, libc::SS_DISABLE as usize, 0]) {
             give_back(thread);
@@ -236,7 +238,7 @@ extern "C" fn alternate_stack(call: &Call) -> usize {
     result
 }
 
-fn take_free() -> Option<&'static Thread> {
+pub fn take_free() -> Option<&'static Thread> {
     let pop = || {
         // SAFETY: the list holds only states that `take_free` made.
         let thread = unsafe { (FREE.load(Relaxed) as *const Thread).as_ref() }?;
@@ -264,7 +266,7 @@ fn take_free() -> Option<&'static Thread> {
     })
 }
 
-fn give_back(thread: &'static Thread) {
+pub fn give_back(thread: &'static Thread) {
     thread.hidden_stack.take();
     thread.allocating.take();
     thread.walkers.iter().for_each(|walker| walker.set(0));

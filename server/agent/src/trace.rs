@@ -3,6 +3,7 @@
 use core::sync::atomic::Ordering::{Relaxed, SeqCst};
 use core::sync::atomic::compiler_fence;
 
+use dlight_unwind::Cursor;
 use dlight_wire::message::{CallEnd, TRAILS};
 use dlight_wire::ring::{Key, WhenFull};
 
@@ -15,6 +16,11 @@ pub fn is_on() -> bool {
     recorder::ring().settings.paused.load(Relaxed) == 0 && !recorder::ring().is_closed()
 }
 
+#[inline]
+pub fn is_on_for(source: u32) -> bool {
+    is_on() && recorder::ring().settings.muted.load(Relaxed) & source == 0
+}
+
 /// A thread without state borrows its process's key.
 #[inline]
 pub fn key_of(thread: Option<&Thread>) -> Key {
@@ -24,7 +30,12 @@ pub fn key_of(thread: Option<&Thread>) -> Key {
 /// Sends the call's stack, and lets `send` name it by its trail before anything can change it.
 #[inline]
 pub fn with_stack(thread: Option<&Thread>, call: &Call, send: impl FnOnce(u32)) {
-    let frame = call.frame();
+    with_stack_at(thread, &call.cursor(), send);
+}
+
+#[inline]
+pub fn with_stack_at(thread: Option<&Thread>, cursor: &Cursor, send: impl FnOnce(u32)) {
+    let frame = cursor.sp;
     // A trail is in use if a signal handler has interrupted its walk. One whose user is no deeper than
     // this call, on the same stack, was left by `longjmp`.
     let free = thread.and_then(|thread| {
@@ -43,7 +54,7 @@ pub fn with_stack(thread: Option<&Thread>, call: &Call, send: impl FnOnce(u32)) 
         }
         &mut *thread.stacks[trail].get()
     };
-    let sent = stack.update(thread, trail as u32, &call.cursor(), WhenFull::Wait);
+    let sent = stack.update(thread, trail as u32, cursor, WhenFull::Wait);
     send(if sent { trail } else { TRAILS } as u32);
     compiler_fence(SeqCst);
     thread.walkers[trail].set(0);

@@ -58,7 +58,7 @@ impl Symbols {
         }
         let location = &experiment.locations[id];
         let module = experiment.modules[location.module].path.clone();
-        let name = format!("{}+{:#x}", file_name(&module), location.offset);
+        let name = format!("{}+{:#x}", file_name(&module), location.address());
         let symbol = self.intern(Symbol { name, module, line: None });
         self.of_address.insert(id, symbol);
         symbol

@@ -8,6 +8,9 @@ use crate::file;
 use crate::program::position_in;
 use crate::{Dlet, Error, PAGE_FAULTS, Probe, Setting, Source};
 
+/// Where a workspace keeps its dlets, below its root.
+pub const WORKSPACE_FOLDER: &str = "dlets";
+
 pub struct Catalog {
     folders: Vec<PathBuf>,
     counters: Vec<String>,
@@ -36,7 +39,7 @@ impl Catalog {
             .filter(|folder| folder.is_absolute())
             .or_else(|| Some(std::env::home_dir()?.join(".config")));
         let users = configuration.map(|folder| folder.join("dlight/dlets"));
-        Self::with_folders([workspace_root.join("dlets")].into_iter().chain(users).collect())
+        Self::with_folders([workspace_root.join(WORKSPACE_FOLDER)].into_iter().chain(users).collect())
     }
 
     /// Looks in these folders in order, and then among the built-in dlets.
@@ -182,7 +185,7 @@ impl fmt::Display for Entry {
     }
 }
 
-const BUILT_IN: [(&str, &str); 10] = [
+const BUILT_IN: [(&str, &str); 16] = [
     ("clock", include_str!("../../../dlets/clock.toml")),
     ("waits", include_str!("../../../dlets/waits.toml")),
     ("io", include_str!("../../../dlets/io.toml")),
@@ -193,6 +196,12 @@ const BUILT_IN: [(&str, &str); 10] = [
     ("kernel", include_str!("../../../dlets/kernel.toml")),
     ("syscalls", include_str!("../../../dlets/syscalls.toml")),
     ("java-objects", include_str!("../../../dlets/java-objects.toml")),
+    ("calls", include_str!("../../../dlets/calls.toml")),
+    ("line-counts", include_str!("../../../dlets/line-counts.toml")),
+    ("exceptions", include_str!("../../../dlets/exceptions.toml")),
+    ("sqlite", include_str!("../../../dlets/sqlite.toml")),
+    ("spawns", include_str!("../../../dlets/spawns.toml")),
+    ("lookups", include_str!("../../../dlets/lookups.toml")),
 ];
 
 /// A folder that is missing, or closed to this user, holds no dlets.

@@ -26,6 +26,8 @@ pub struct Dlet {
 #[derive(Clone, Debug)]
 pub struct Probe {
     pub source: Source,
+    /// Its source's variables, and the options.
+    variables: Scope,
     program: Program,
     filter: Option<Slot>,
     /// One for each of the kind's columns.
@@ -107,6 +109,10 @@ impl<'a> Compiler<'a> {
         }
         let mut scopes = vec![compiler.context.options.clone(); compiler.probes.len()];
         let fields = compiler.fields(&mut scopes)?;
+        scopes
+            .iter_mut()
+            .zip(&compiler.probes)
+            .for_each(|(scope, probe)| scope.fall_back_on(&probe.variables));
         let mut metrics = vec![];
         for metric in &file.metric {
             metrics.push(compiler.metric(metric, &metrics, &scopes, shape)?);
@@ -114,7 +120,13 @@ impl<'a> Compiler<'a> {
         let Self { mut probes, columns, .. } = compiler;
         for (position, probe) in probes.iter_mut().enumerate() {
             probe.columns = columns.iter().map(|slots| slots[position]).collect();
+            if let Source::Point(point) = &mut probe.source {
+                (point.reads, point.used) = (probe.program.reads.clone(), probe.program.used_variables());
+            }
         }
+        // Calls last if any probe waits for their ends.
+        let lasts = probes.iter().any(|probe| probe.source.shape() == Shape::Interval);
+        let shape = if lasts { Shape::Interval } else { shape };
         let mut counters = file.probe.iter().filter_map(|probe| probe.get_ref().counter.as_ref());
         let is_for_each_counter = counters.any(|written| written.get_ref().contains(EACH_COUNTER));
         let kind = Kind {
@@ -141,7 +153,8 @@ impl<'a> Compiler<'a> {
                 format!("`{}` and `{}` yield events of different shapes", source.name(), first.name());
             return Err(Fault::new(at, cause + "; put them in separate dlets"));
         }
-        let mut program = Program { choices: source.choices(), ..Program::default() };
+        let place = if let Source::Point(point) = &source { Some(point.place) } else { None };
+        let mut program = Program { choices: source.choices(), place, ..Program::default() };
         let mut variables = self.context.options.clone();
         for (index, &(name, form)) in (0..).zip(source.variables()) {
             variables.define(name, Term::new(Step::Variable(index), form.into()));
@@ -154,7 +167,7 @@ impl<'a> Compiler<'a> {
         }
         let filter = |text: &str| program.compile(text, &with_fields)?.expect(Type::Flag, "`when`", 0);
         let filter = table.when.as_ref().map(|when| when.check(self.context.text, filter)).transpose()?;
-        self.probes.push(Probe { source, program, filter, columns: vec![] });
+        self.probes.push(Probe { source, variables, program, filter, columns: vec![] });
         Ok(())
     }
 

@@ -20,7 +20,8 @@ impl Evaluator {
     /// The event's columns, or `None` if the probe's `when` leaves it out. Text variables are given as ids.
     ///
     /// # Panics
-    /// If there are fewer `variables` than [`Source::variables`](crate::Source::variables) lists.
+    /// If there are fewer `variables` than [`Source::variables`](crate::Source::variables) lists, or than a
+    /// point's [`width`](crate::Point::width).
     #[inline]
     pub fn evaluate<'t>(&mut self, variables: &[i64], text_of: impl Fn(TextId) -> &'t str) -> Option<&[i64]> {
         if let Some(interpreter) = &mut self.interpreter

@@ -4,6 +4,7 @@
 //! that yield it. [`Probe::bind`] gives the [`Evaluator`] that makes an event's columns from what its
 //! [`Source`] saw.
 
+pub mod authoring;
 mod catalog;
 mod compile;
 mod error;
@@ -11,16 +12,21 @@ mod evaluator;
 mod file;
 mod options;
 mod parameters;
+mod point;
 mod program;
+mod reads;
+mod recorded;
 mod source;
 mod syntax;
 mod types;
 
-pub use catalog::{Catalog, Entry, Origin};
+pub use catalog::{Catalog, Entry, Origin, WORKSPACE_FOLDER};
 pub use compile::{Dlet, Probe};
-pub use error::Error;
+pub use error::{Error, toml_cause, unknown};
 pub use evaluator::Evaluator;
 pub use file::MAX_FILE_BYTES;
 pub use options::{DletOption, Setting};
+pub use point::{Address, Globs, MAX_READS, Place, Point, Read, slot};
+pub use recorded::{BadExpression, Expression};
 pub use source::{MAX_RATE, PAGE_FAULTS, Source};
 pub use syntax::{MAX_EXPRESSION_BYTES, MAX_NESTING};

@@ -7,7 +7,7 @@ use crate::error::{Fault, unknown};
 use crate::file::{EACH_COUNTER, Expression, ProbeTable};
 use crate::program::{Program, Scope, Term, Unbound};
 use crate::types::Type;
-use crate::{MAX_RATE, PAGE_FAULTS, Source};
+use crate::{Globs, MAX_RATE, PAGE_FAULTS, Place, Point, Source};
 
 /// What a probe's parameters may draw on.
 pub(crate) struct Context<'a> {
@@ -51,6 +51,35 @@ impl Context<'_> {
         } else if let Some(period) = &table.period {
             return foreign("period", period.at());
         }
+        match (&mut source, &table.module) {
+            (_, None) => {}
+            (Source::Point(Point { place: Place::Function | Place::Usdt, modules, .. }), Some(module)) => {
+                *modules = Some(globs(module)?);
+            }
+            (_, Some(module)) => return foreign("module", module.span().start),
+        }
+        match (&mut source, &table.libraries) {
+            (_, None) => {}
+            (Source::FunctionCalls { libraries, .. }, Some(expression)) => {
+                let value = expression.check(self.text, |text| Program::constant(text, &self.options))?;
+                let Unbound::Text(names) = value.step else {
+                    return Err(Fault::new(expression.at(), "the libraries are a text, such as \"'libz*'\""));
+                };
+                *libraries = Globs(names.replace(',', "|"));
+            }
+            (_, Some(expression)) => return foreign("libraries", expression.at()),
+        }
+        match (&mut source, &table.edges) {
+            (_, None) => {}
+            (Source::FunctionCalls { edges, .. }, Some(expression)) => {
+                let value = expression.check(self.text, |text| Program::constant(text, &self.options))?;
+                if value.of != Type::Flag {
+                    return Err(Fault::new(expression.at(), "this is `true` or `false`"));
+                }
+                *edges = value.step != Unbound::Step(Step::Constant(0));
+            }
+            (_, Some(expression)) => return foreign("edges", expression.at()),
+        }
         Ok(source)
     }
 
@@ -69,9 +98,21 @@ impl Context<'_> {
 /// With no parameters set.
 fn bare_source(probe: &Spanned<ProbeTable>) -> Result<Source, Fault> {
     let (table, names) = (probe.get_ref(), Source::NAMED.map(|source| source.name()));
-    let advice = format!("name a `counter`, or give `source` one of: {}", names.join(", "));
-    if let Some((key, at)) = table.unsupported_key() {
-        return Err(Fault::new(at, format!("this version of dlight has no `{key}` probes; {advice}")));
+    let keys = Place::ALL.map(|place| format!("`{}`", place.key())).join(", ");
+    let advice = format!("name a {keys} or `counter`, or give `source` one of: {}", names.join(", "));
+    let mut places = table.places();
+    if let Some((place, written)) = places.next() {
+        if let Some(other) = places.next().map(|(_, other)| other).or(table.source.as_ref()) {
+            let cause = format!("this probe has a `{}` already; start another [[probe]]", place.key());
+            return Err(Fault::new(other.span().start, cause));
+        }
+        return Ok(Source::Point(Point {
+            place,
+            names: globs(written)?,
+            modules: None,
+            reads: vec![],
+            used: 0,
+        }));
     }
     match &table.source {
         Some(name) => (Source::NAMED.into_iter().find(|source| source.name() == name.get_ref()))
@@ -79,4 +120,12 @@ fn bare_source(probe: &Spanned<ProbeTable>) -> Result<Source, Fault> {
         None if table.counter.is_some() => Ok(Source::Counter { name: String::new(), period: 0 }),
         None => Err(Fault::new(probe.span().start, format!("this probe has no source; {advice}"))),
     }
+}
+
+fn globs(written: &Spanned<String>) -> Result<Globs, Fault> {
+    let globs = Globs(written.get_ref().clone());
+    if globs.each().next().is_none() {
+        return Err(Fault::new(written.span().start, "this is empty; give a name, or a pattern with `*`"));
+    }
+    Ok(globs)
 }

@@ -5,6 +5,7 @@ use dlight_wire::expr::{Binary, MAX_STEPS, Slot, Step, Unary};
 
 use crate::Evaluator;
 use crate::error::{Fault, unknown};
+use crate::point::{Place, Read};
 use crate::syntax::{self, Expr, Node};
 use crate::types::Type;
 
@@ -14,6 +15,9 @@ pub(crate) struct Program {
     pub patterns: Vec<String>,
     /// See [`Source::choices`](crate::Source::choices).
     pub choices: Option<(u8, &'static [&'static str])>,
+    /// Set for a probe that can look outside its event.
+    pub place: Option<Place>,
+    pub reads: Vec<Read>,
 }
 
 /// A step, or a text that becomes a constant once it has an id.
@@ -70,7 +74,14 @@ impl Program {
         Term { step: self.steps[usize::from(value.slot)].clone(), of: value.of }
     }
 
-    fn expr(&mut self, expr: &Expr, scope: &Scope) -> Result<Value, Fault> {
+    /// A bit for each variable that a step takes.
+    pub fn used_variables(&self) -> u32 {
+        let bit =
+            |step: &Unbound| if let Unbound::Step(Step::Variable(index)) = step { 1 << index } else { 0 };
+        self.steps.iter().map(bit).fold(0, |all, bit| all | bit)
+    }
+
+    pub fn expr(&mut self, expr: &Expr, scope: &Scope) -> Result<Value, Fault> {
         let fault = |cause: String| Fault::new(expr.at, cause);
         let term = match &expr.node {
             Node::Number(number, unit) => Term::new(Step::Constant(*number), (*unit).into()),
@@ -82,6 +93,7 @@ impl Program {
                 let needs = match operator {
                     Unary::Negate => "`-` needs a number",
                     Unary::Abs => "`abs` needs a number",
+                    Unary::Int => "`int` needs a number",
                     Unary::Not => "`!` needs a flag",
                 };
                 let of = of.unary(*operator).ok_or_else(|| fault(format!("{needs}, but this is {of}")))?;
@@ -101,6 +113,7 @@ impl Program {
                 Term::new(Step::Binary(operator, left.slot, right.slot), of)
             }
             Node::Matches(operands) => self.matches(operands, scope)?,
+            Node::Read(reader, arguments) => self.read(*reader, arguments, scope)?,
             Node::Select(parts) => self.select(parts, scope)?,
         };
         self.add(term, expr.at)
@@ -165,6 +178,13 @@ impl Scope {
     /// In an expression `-` subtracts, so there a name's `-` is written `_`.
     pub fn define(&mut self, name: &str, term: Term) {
         self.0.push((name.replace('-', "_"), term));
+    }
+
+    /// Defines those of `other`'s names that mean nothing here yet.
+    pub fn fall_back_on(&mut self, other: &Self) {
+        let is_new = |(name, _): &&(String, Term)| self.0.iter().all(|(known, _)| known != name);
+        let new: Vec<_> = other.0.iter().filter(is_new).cloned().collect();
+        self.0.extend(new);
     }
 
     fn find(&self, name: &str) -> Result<Term, String> {

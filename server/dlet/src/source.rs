@@ -3,6 +3,8 @@
 use dlight_experiment::{Form, Shape, Unit};
 use dlight_wire::calls::LOCK_TYPES;
 
+use crate::{Globs, Point};
+
 /// The highest `rate` of a sampled source, per second.
 pub const MAX_RATE: u32 = 20_000;
 
@@ -38,11 +40,19 @@ pub enum Source {
     JavaObjects {
         period: u32,
     },
+    /// In the program, and in these libraries.
+    FunctionCalls {
+        libraries: Globs,
+        edges: bool,
+    },
+    /// Every instruction, counted under Valgrind.
+    ExecutedCode,
+    Point(Point),
 }
 
 impl Source {
     /// Those that a probe's `source` can name.
-    pub(crate) const NAMED: [Self; 9] = [
+    pub(crate) const NAMED: [Self; 11] = [
         Self::CpuSamples { rate: 0 },
         Self::ThreadStates { rate: 0 },
         Self::IoCalls,
@@ -52,6 +62,8 @@ impl Source {
         Self::KernelSamples { rate: 0 },
         Self::SystemCalls,
         Self::JavaObjects { period: 0 },
+        Self::FunctionCalls { libraries: Globs(String::new()), edges: true },
+        Self::ExecutedCode,
     ];
 
     pub fn name(&self) -> &'static str {
@@ -66,6 +78,9 @@ impl Source {
             Self::KernelSamples { .. } => "kernel-samples",
             Self::SystemCalls => "system-calls",
             Self::JavaObjects { .. } => "java-objects",
+            Self::FunctionCalls { .. } => "function-calls",
+            Self::ExecutedCode => "executed-code",
+            Self::Point(point) => point.place.key(),
         }
     }
 
@@ -80,6 +95,9 @@ impl Source {
                 Shape::Interval
             }
             Self::Allocations => Shape::Lifetime,
+            Self::FunctionCalls { .. } | Self::ExecutedCode => Shape::Aggregate,
+            Self::Point(point) if point.awaits_return() => Shape::Interval,
+            Self::Point(_) => Shape::Point,
         }
     }
 
@@ -87,6 +105,9 @@ impl Source {
         !matches!(
             self,
             Self::JavaObjects { period: 0 }
+                | Self::FunctionCalls { .. }
+                | Self::ExecutedCode
+                | Self::Point(_)
                 | Self::IoCalls
                 | Self::Allocations
                 | Self::LockWaits
@@ -118,6 +139,9 @@ impl Source {
             Self::JavaObjects { .. } => {
                 &[("class", Form::Text), ("signature", Form::Text), ("size", BYTES), ("count", COUNT)]
             }
+            Self::FunctionCalls { .. } => &[("calls", COUNT), ("uncounted", COUNT)],
+            Self::ExecutedCode => &[("instructions", COUNT)],
+            Self::Point(point) => point.place.variables(),
             Self::Allocations => &[("size", BYTES), ("address", Form::Address)],
             Self::LockWaits => {
                 &[("lock", Form::Text), ("type", Form::Text), ("duration", NS), ("waits", COUNT)]

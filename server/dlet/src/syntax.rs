@@ -34,13 +34,42 @@ pub(crate) enum Node<'a> {
     Matches(Box<[Expr<'a>; 2]>),
     /// A condition and its two outcomes.
     Select(Box<[Expr<'a>; 3]>),
+    /// With at least one argument.
+    Read(Reader, Vec<Expr<'a>>),
 }
+
+/// A function that looks outside the event.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reader {
+    Str,
+    Word,
+    CxxType,
+    Field,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Function {
+    Unary(Unary),
+    Binary(Binary),
+    Read(Reader),
+}
+
+pub(crate) const FUNCTIONS: [(&str, Function); 8] = [
+    ("abs", Function::Unary(Unary::Abs)),
+    ("max", Function::Binary(Binary::Max)),
+    ("min", Function::Binary(Binary::Min)),
+    ("int", Function::Unary(Unary::Int)),
+    ("str", Function::Read(Reader::Str)),
+    ("word", Function::Read(Reader::Word)),
+    ("cxx_type", Function::Read(Reader::CxxType)),
+    ("field", Function::Read(Reader::Field)),
+];
 
 pub(crate) fn parse(text: &str) -> Result<Expr<'_>, Fault> {
     if text.len() > MAX_EXPRESSION_BYTES {
         return Err(Fault::new(0, format!("an expression may be at most {MAX_EXPRESSION_BYTES} bytes long")));
     }
-    let mut reader = Reader { rest: text, length: text.len() };
+    let mut reader = Tokens { rest: text, length: text.len() };
     let expr = reader.expression(0)?;
     if reader.position() < text.len() {
         return Err(reader.expected("an operator"));
@@ -63,7 +92,7 @@ const LEVELS: [&[(&str, Option<Binary>)]; 6] = [
     &[("*", Some(Binary::Multiply)), ("/", Some(Binary::Divide)), ("%", Some(Binary::Remainder))],
 ];
 
-const UNITS: [(&str, i128, Unit); 12] = [
+pub(crate) const UNITS: [(&str, i128, Unit); 12] = [
     ("ns", 1, Unit::Ns),
     ("us", 1_000, Unit::Ns),
     ("µs", 1_000, Unit::Ns),
@@ -78,12 +107,12 @@ const UNITS: [(&str, i128, Unit); 12] = [
     ("GiB", 1 << 30, Unit::Bytes),
 ];
 
-struct Reader<'a> {
+struct Tokens<'a> {
     rest: &'a str,
     length: usize,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Tokens<'a> {
     fn expression(&mut self, depth: usize) -> Result<Expr<'a>, Fault> {
         let condition = self.binary(0, depth)?;
         let at = self.position();
@@ -145,19 +174,20 @@ impl<'a> Reader<'a> {
     }
 
     fn call(&mut self, name: &'a str, at: usize, depth: usize) -> Result<Node<'a>, Fault> {
-        let operator = match name {
-            "abs" => None,
-            "min" => Some(Binary::Min),
-            "max" => Some(Binary::Max),
-            _ => return Err(Fault::new(at, unknown("function", name, ["abs", "max", "min"]))),
+        let Some(&(_, function)) = FUNCTIONS.iter().find(|(known, _)| *known == name) else {
+            return Err(Fault::new(at, unknown("function", name, FUNCTIONS.map(|(known, _)| known))));
         };
         let first = self.expression(depth)?;
-        let node = match operator {
-            None => Node::Unary(Unary::Abs, Box::new(first)),
-            Some(operator) => {
+        let node = match function {
+            Function::Unary(operator) => Node::Unary(operator, Box::new(first)),
+            Function::Binary(operator) => {
                 self.require(",")?;
                 Node::Binary(operator, name, Box::new([first, self.expression(depth)?]))
             }
+            Function::Read(Reader::Str) if self.token(',').is_some() => {
+                Node::Read(Reader::Str, vec![first, self.expression(depth)?])
+            }
+            Function::Read(reader) => Node::Read(reader, vec![first]),
         };
         self.require(")")?;
         Ok(node)

@@ -47,7 +47,9 @@ impl Type {
 
     pub fn unary(self, operator: Unary) -> Option<Self> {
         match (operator, self) {
-            (Unary::Not, Self::Flag) | (Unary::Negate | Unary::Abs, Self::Number { .. }) => Some(self),
+            (Unary::Not, Self::Flag) | (Unary::Negate | Unary::Abs | Unary::Int, Self::Number { .. }) => {
+                Some(self)
+            }
             _ => None,
         }
     }

@@ -169,6 +169,9 @@ pub mod generated {
     pub const CODE: &str = " [jit]";
     /// Follows the path of the runtime, for its own routines.
     pub const STUBS: &str = " [stubs]";
+    /// The paths of a Java program's classes, and of the JDK's.
+    pub const JAVA: &str = "java [jit]";
+    pub const JDK: &str = "[JDK]";
 }
 
 /// The rows for cost that has no place in the code. Each is a function in the module without a path.

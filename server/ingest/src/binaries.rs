@@ -6,7 +6,7 @@ use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use dlight_experiment::{Builder, Module, ModuleId};
+use dlight_experiment::{Builder, LocationId, Module, ModuleId};
 use dlight_symbols::Binary;
 use dlight_unwind::{Rule, Tables};
 use foldhash::{HashMap, HashSet};
@@ -109,6 +109,25 @@ impl Ingest {
             self.resolver.add(id, for_resolver);
         }
         id
+    }
+
+    pub fn binary(&self, module: ModuleId) -> Option<&Binary> {
+        self.binaries.open.get(&module).map(|open| &open.binary)
+    }
+
+    /// For link-time addresses.
+    pub fn unwind_tables(&self, module: ModuleId) -> Option<Tables<'_>> {
+        self.binaries.tables(module, 0)
+    }
+
+    /// The location there, which is resolved if it is new.
+    pub(crate) fn locate(&mut self, module: ModuleId, offset: u64) -> LocationId {
+        let (location, is_new) = self.builder.location(module, offset);
+        if is_new {
+            self.binaries.used.insert(module);
+            self.resolver.request(location, module, offset);
+        }
+        location
     }
 
     /// Whether the module's file was found, and is the one that was mapped.

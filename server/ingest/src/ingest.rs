@@ -18,7 +18,8 @@ use crate::resolver::Resolver;
 pub struct Ingest {
     pub builder: Builder,
     /// `None` while the records are kept in memory.
-    writer: Option<Writer>,
+    pub(crate) writer: Option<Writer>,
+    pub(crate) series: Option<dlight_experiment::Series>,
     pub run: RunId,
     pub schedule: Schedule,
     pub(crate) binaries: Binaries,
@@ -26,7 +27,7 @@ pub struct Ingest {
     pub(crate) catalogue: crate::generated::Catalogue,
     pub(crate) outlets: Vec<Vec<Outlet>>,
     /// The offset that stands for each in its module.
-    pub(crate) java_places: foldhash::HashMap<dlight_symbols::JavaPlace, u64>,
+    pub(crate) java_places: crate::java::Places,
     /// The time of the run's last start or end of a lifetime.
     pub(crate) last_change: Time,
     pub(crate) memo: Memo,
@@ -56,7 +57,9 @@ pub enum Stream {
     KernelSamples,
     SystemCalls,
     JavaObjects,
-    /// A counter or a kind of memory access, by its position among the dlets' probes of those.
+    FunctionCalls,
+    ExecutedCode,
+    /// A counter, a kind of memory access or a point, by its position among the dlets' probes of those.
     Counted(usize),
 }
 
@@ -72,6 +75,7 @@ pub struct Stamp {
 /// One probe of one dlet.
 pub(crate) struct Outlet {
     pub kind: KindId,
+    pub is_off: bool,
     evaluator: Evaluator,
 }
 
@@ -90,7 +94,7 @@ impl Ingest {
         for dlet in dlets {
             let kind = builder.kind(dlet.kind.clone());
             for probe in &dlet.probes {
-                let outlet = Outlet { kind, evaluator: probe.bind(&mut builder) };
+                let outlet = Outlet { kind, is_off: false, evaluator: probe.bind(&mut builder) };
                 match Stream::of(&probe.source) {
                     Some(stream) => outlets[stream.index()].push(outlet),
                     None => outlets.push(vec![outlet]),
@@ -100,6 +104,7 @@ impl Ingest {
         Self {
             builder,
             writer: None,
+            series: None,
             run: RunId(0),
             schedule: Schedule::default(),
             binaries: Binaries::default(),
@@ -195,13 +200,16 @@ impl Ingest {
     }
 
     fn write(&mut self) -> Result<(), WriteError> {
-        self.writer.as_mut().map_or(Ok(()), |writer| writer.write(&self.builder.take()))
+        let Some(writer) = &mut self.writer else { return Ok(()) };
+        let mut records = self.builder.take();
+        self.series.iter_mut().for_each(|series| series.pass(&mut records));
+        writer.write(&records)
     }
 }
 
 impl Stream {
     /// `None` for a source that gets a [`Stream::Counted`] of its own.
-    fn of(source: &Source) -> Option<Self> {
+    pub fn of(source: &Source) -> Option<Self> {
         Some(match source {
             Source::CpuSamples { .. } => Self::CpuSamples,
             Source::ThreadStates { .. } => Self::ThreadStates,
@@ -211,7 +219,9 @@ impl Stream {
             Source::KernelSamples { .. } => Self::KernelSamples,
             Source::SystemCalls => Self::SystemCalls,
             Source::JavaObjects { .. } => Self::JavaObjects,
-            Source::Counter { .. } | Source::MemoryAccesses { .. } => return None,
+            Source::FunctionCalls { .. } => Self::FunctionCalls,
+            Source::ExecutedCode => Self::ExecutedCode,
+            Source::Counter { .. } | Source::MemoryAccesses { .. } | Source::Point(_) => return None,
         })
     }
 
@@ -226,7 +236,9 @@ impl Stream {
             Self::KernelSamples => 5,
             Self::SystemCalls => 6,
             Self::JavaObjects => 7,
-            Self::Counted(position) => 8 + position,
+            Self::FunctionCalls => 8,
+            Self::ExecutedCode => 9,
+            Self::Counted(position) => 10 + position,
         }
     }
 }
@@ -235,6 +247,7 @@ impl Outlet {
     /// The event's position among those of its kind, unless the probe leaves it out.
     #[inline]
     pub fn emit(&mut self, builder: &mut Builder, stamp: Stamp, variables: &[i64]) -> Option<u32> {
+        (!self.is_off).then_some(())?;
         let values = self.evaluator.evaluate(variables, |id| builder.text_of(id))?;
         let Stamp { time, duration, thread, stack } = stamp;
         Some(builder.event(self.kind, Event { time, duration, thread, stack, values }))

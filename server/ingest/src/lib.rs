@@ -3,8 +3,10 @@
 
 mod binaries;
 pub mod cpu;
+mod entries;
 mod generated;
 mod ingest;
+mod instructions;
 pub mod java;
 mod kernel;
 mod lifetimes;
@@ -15,10 +17,12 @@ mod rhythm;
 mod schedule;
 mod space;
 pub mod states;
+mod steering;
 
 pub use binaries::{Origin, Proof, Role};
 pub use generated::Format;
 pub use ingest::{Ingest, Sources, Stamp, Stream};
+pub use instructions::{Counted, CountedFunction, Counts, Instruction, Instructions};
 pub use lifetimes::Lifetimes;
 pub use remote::{Stopped, Walker};
 pub use schedule::Schedule;

@@ -3,7 +3,9 @@
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender, channel};
 
-use dlight_experiment::{Builder, FileId, Frame, Function, Line, LocationId, ModuleId, Record, Source};
+use dlight_experiment::{
+    Builder, FileId, Frame, Function, Line, Location, LocationId, ModuleId, Record, Source,
+};
 use dlight_symbols::{Binary, Found, JavaPlace, JavaResolver, Place, SourceFile, SourceFinder, Text};
 use foldhash::{HashMap, HashSet};
 
@@ -13,7 +15,9 @@ pub(crate) struct Resolver {
     jobs: Sender<Job>,
     results: Receiver<Batch>,
     waiting: Vec<Request>,
-    waiting_java: Vec<(Address, JavaPlace)>,
+    waiting_java: Vec<(Address, Vec<JavaPlace>)>,
+    /// Of each frame of a location, since a JVM inlines across modules.
+    java_modules: HashMap<LocationId, Vec<ModuleId>>,
     /// Batches sent and not yet answered.
     outstanding: usize,
     archive: bool,
@@ -30,7 +34,7 @@ enum Job {
     Add(ModuleId, Box<Binary>),
     Resolve(Vec<Request>),
     Close,
-    ResolveJava(Vec<(Address, JavaPlace)>),
+    ResolveJava(Vec<(Address, Vec<JavaPlace>)>),
 }
 
 #[derive(Default)]
@@ -49,6 +53,7 @@ impl Resolver {
             results,
             waiting: vec![],
             waiting_java: vec![],
+            java_modules: HashMap::default(),
             outstanding: 0,
             archive,
             files: HashMap::default(),
@@ -74,8 +79,11 @@ impl Resolver {
         self.waiting.push(((location, module, 0), Some(frames)));
     }
 
-    pub fn request_java(&mut self, address: Address, place: JavaPlace) {
-        self.waiting_java.push((address, place));
+    /// The places are the outermost first.
+    pub fn request_java(&mut self, address: Address, places: Vec<(ModuleId, JavaPlace)>) {
+        let (modules, places) = places.into_iter().unzip();
+        self.java_modules.insert(address.0, modules);
+        self.waiting_java.push((address, places));
     }
 
     pub fn submit(&mut self) {
@@ -100,6 +108,7 @@ impl Resolver {
             self.outstanding -= 1;
             batch.files.into_iter().for_each(|(file, found)| self.store(builder, file, found));
             for ((location, module, _), frames) in batch.addresses {
+                let mut modules = self.java_modules.remove(&location).unwrap_or_default().into_iter();
                 let line = |place: Option<Place>| {
                     place.and_then(|place| {
                         Some(Line { file: *self.files.get(&place.file)?, number: place.line })
@@ -108,7 +117,7 @@ impl Resolver {
                 let frames = frames.into_iter().map(|frame| Frame {
                     function: builder.function(Function {
                         name: frame.function.to_string(),
-                        module,
+                        module: modules.next().unwrap_or(module),
                         line: line(frame.declared),
                     }),
                     line: line(frame.place),
@@ -143,9 +152,10 @@ fn work(sources: Sources, jobs: &Receiver<Job>, results: &Sender<Batch>) {
         let mut batch = Batch::default();
         let addresses = match job {
             Job::ResolveJava(places) => {
-                for (address, place) in places {
-                    let frame = java.resolve(&place, |file, found| batch.files.push((file, found)));
-                    batch.addresses.push((address, vec![frame]));
+                for (address, places) in places {
+                    let resolve = |place| java.resolve(place, |file, found| batch.files.push((file, found)));
+                    let frames = places.iter().map(resolve).collect();
+                    batch.addresses.push((address, frames));
                 }
                 vec![]
             }
@@ -157,8 +167,11 @@ fn work(sources: Sources, jobs: &Receiver<Job>, results: &Sender<Batch>) {
             }
         };
         for (address @ (_, module, offset), stated) in addresses {
-            let frames =
-                stated.or_else(|| Some(binaries.get_mut(&module)?.resolve(offset))).unwrap_or_default();
+            let resolve = |binary: &mut Box<Binary>| match offset ^ Location::ENTRY {
+                start if start < Location::ENTRY => binary.resolve_entry(start),
+                _ => binary.resolve(offset),
+            };
+            let frames = stated.or_else(|| binaries.get_mut(&module).map(resolve)).unwrap_or_default();
             for place in frames.iter().flat_map(|frame| frame.place.iter().chain(&frame.declared)) {
                 if seen.insert(place.file.clone()) {
                     batch.files.push((place.file.clone(), finder.find(&place.file)));

@@ -10,7 +10,7 @@ use dlight_wire::message::TRUNCATED;
 use foldhash::HashMap;
 
 use crate::generated::Generated;
-use crate::java::Methods;
+use crate::java::{Methods, is_inlined, push_method};
 use crate::memo::Step;
 use crate::{Ingest, Role};
 
@@ -32,19 +32,28 @@ pub(crate) struct Mapping {
     end: u64,
     pub bias: u64,
     pub module: ModuleId,
-    role: Role,
+    pub role: Role,
 }
 
 /// A stack under construction. The default is the empty one.
 #[derive(Clone, Copy, Default)]
 pub struct Top {
     pub stack: StackId,
-    /// The same without the agent's frames at its inner end, which vanish once the target is called again.
-    target: StackId,
+    /// The target's own part. Where the agent's frames follow that, `stack` is the row of dlight's cost alone.
+    pub(crate) target: StackId,
     pub address: u64,
 }
 
 impl Top {
+    pub(crate) fn of(stack: StackId) -> Self {
+        Self { stack, target: stack, address: 0 }
+    }
+
+    /// Its stack, but for the agent's frames at its inner end.
+    pub fn targets_own(&self) -> StackId {
+        self.target
+    }
+
     pub(crate) fn is_in_agent(&self) -> bool {
         self.stack != self.target
     }
@@ -87,11 +96,10 @@ impl AddressSpace {
         ingest: &mut Ingest,
         mut callers: impl Iterator<Item = u64> + Clone,
     ) -> Option<String> {
-        let place = |address: u64| {
-            self.around(address).map(|mapping| (mapping.module, address.wrapping_sub(mapping.bias)))
-        };
-        let users =
-            callers.clone().filter_map(place).find_map(|(module, offset)| ingest.user_frame(module, offset));
+        let users = callers
+            .clone()
+            .filter_map(|address| self.place_of(address))
+            .find_map(|(module, offset)| ingest.user_frame(module, offset));
         users.or_else(|| Some(self.symbol_at(ingest, callers.next()?)?.0))
     }
 
@@ -128,9 +136,15 @@ impl AddressSpace {
         let (location, role) =
             self.locations.get(&address).copied().unwrap_or_else(|| self.locate(ingest, address));
         match role {
+            // What is inlined into a hidden frame stands for that frame.
+            Role::Hidden if !is_inlined(address) => Top { address: 0, ..caller },
             Role::Hidden => caller,
+            Role::Target if Frame::at(address).is_some() => {
+                let stack = push_method(ingest, caller, location, is_inlined(address));
+                Top { stack, target: stack, address }
+            }
             Role::Agent | Role::Vdso if caller.is_in_agent() => caller,
-            Role::Agent => Top { stack: ingest.builder.stack(caller.target, location), ..caller },
+            Role::Agent => Top { stack: ingest.builder.stack(StackId::EMPTY, location), ..caller },
             Role::Target | Role::Vdso => {
                 let stack = ingest.builder.stack(caller.target, location);
                 Top { stack, target: stack, address }
@@ -150,9 +164,14 @@ impl AddressSpace {
 
     /// The string there, if it is part of a module's file and cannot be written.
     pub fn constant_at(&self, ingest: &Ingest, address: u64) -> Option<Vec<u8>> {
-        let mapping = self.around(address)?;
-        let bytes = ingest.binaries.constant_bytes(mapping.module, address.wrapping_sub(mapping.bias))?;
+        let bytes = self.constants_from(ingest, address)?;
         Some(std::ffi::CStr::from_bytes_until_nul(bytes).ok()?.to_bytes().to_vec())
+    }
+
+    /// The bytes from there on, on the same terms.
+    pub fn constants_from<'a>(&self, ingest: &'a Ingest, address: u64) -> Option<&'a [u8]> {
+        let (module, offset) = self.place_of(address)?;
+        ingest.binaries.constant_bytes(module, offset)
     }
 
     pub(crate) fn around(&self, address: u64) -> Option<Mapping> {
@@ -176,13 +195,7 @@ impl AddressSpace {
                 (ingest.builder.named_location(rows::OVERHEAD), Role::Agent)
             }
             Some(Mapping { module, bias, role, .. }) => {
-                let offset = address.wrapping_sub(bias);
-                let (location, is_new) = ingest.builder.location(module, offset);
-                if is_new {
-                    ingest.binaries.used.insert(module);
-                    ingest.resolver.request(location, module, offset);
-                }
-                (location, role)
+                (ingest.locate(module, address.wrapping_sub(bias)), role)
             }
         };
         self.locations.insert(address, found);

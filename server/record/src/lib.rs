@@ -5,14 +5,18 @@ pub mod control;
 mod counters;
 pub mod doctor;
 mod ending;
+mod patches;
 mod plan;
 mod program;
 mod run;
 mod sensors;
+mod session;
 mod start;
 #[allow(unsafe_code)]
 mod system;
 mod target;
+mod tracepoints;
+mod valgrind;
 
 use std::path::PathBuf;
 

@@ -6,9 +6,9 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use dlight_dlet::{Dlet, Source};
+use dlight_dlet::{Dlet, Place, Point, Source};
 use dlight_experiment::WriteError;
-use dlight_ingest::Sources;
+use dlight_ingest::{Sources, Stream};
 use dlight_wire::ring::Settings;
 use nix::sys::signal::Signal;
 
@@ -35,6 +35,7 @@ pub struct Plan {
     pub snapshot_signal: Option<Signal>,
     /// The agent's library.
     pub agent: &'static [u8],
+    pub read_counts: crate::valgrind::ReadCounts,
 }
 
 #[derive(PartialEq)]
@@ -42,6 +43,8 @@ pub enum Subject {
     /// The launched program and its descendants.
     Command,
     Process(u32),
+    /// The program that the launched debugger runs, with its command line as far as that is known.
+    Debuggee(Vec<String>),
     /// Every process, until the launched program ends if there is one.
     Machine,
     Cgroup(PathBuf),
@@ -144,6 +147,22 @@ impl Plan {
         self.dlets.iter().flat_map(|dlet| &dlet.probes).map(|probe| &probe.source)
     }
 
+    /// The sources that have a stream to themselves, each with its position and its dlet's name.
+    pub(crate) fn own_streams(&self) -> impl Iterator<Item = (usize, &Source, &str)> {
+        let all =
+            self.dlets.iter().flat_map(|dlet| dlet.probes.iter().map(|probe| (&probe.source, &*dlet.name)));
+        let own = all.filter(|(source, _)| Stream::of(source).is_none());
+        own.enumerate().map(|(position, (source, dlet))| (position, source, dlet))
+    }
+
+    /// Each with its dlet's name.
+    pub(crate) fn points(&self) -> impl Iterator<Item = (Stream, &Point, &str)> {
+        self.own_streams().filter_map(|(position, source, dlet)| match source {
+            Source::Point(point) => Some((Stream::Counted(position), point, dlet)),
+            _ => None,
+        })
+    }
+
     pub(crate) fn needs(&self) -> Needs {
         let mut needs = Needs::default();
         for source in self.sources() {
@@ -162,6 +181,12 @@ impl Plan {
                     needs.object_interval =
                         Some(needs.object_interval.map_or(period, |least| least.min(period)));
                     Settings::OBJECTS
+                }
+                Source::FunctionCalls { edges, .. } => {
+                    Settings::PATCHES | Settings::COUNTS | if edges { Settings::EDGES } else { 0 }
+                }
+                Source::Point(Point { place: Place::Function | Place::Usdt | Place::Method, .. }) => {
+                    Settings::PATCHES
                 }
                 Source::IoCalls => Settings::IO,
                 Source::Allocations => Settings::HEAP,

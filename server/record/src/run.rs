@@ -43,6 +43,7 @@ impl Recording<'_> {
 
         ingest.begin_run(self.describe());
         let mut target = Target::new(ingest, shared.get(), plan, self.sensors, self.prepared.agent_path());
+        target.open_annex().map_err(Error::system("cannot make the memory shared with the target"))?;
         if plan.paused || !plan.window.start.is_zero() {
             target.obey(Order::Pause, 0);
         }
@@ -55,13 +56,14 @@ impl Recording<'_> {
         let recorded =
             self.publish(target.ingest, pid).and_then(|()| Ok(self.follow(&mut target, &mut ending)?));
         let (time, cpu) = target.finish();
+        let counted = target.counter.take().map(|counter| counter.finish(target.ingest, time, ending.how()));
         let is_accounted = matches!(plan.subject, Subject::Command | Subject::Process(_));
         let end = RunEnd {
             time,
             exit: ending.how(),
             accounts: is_accounted.then(|| ("cpu".to_owned(), cpu)).into_iter().collect(),
         };
-        let recorded = recorded.and_then(|()| Ok(target.ingest.end_run(end)?));
+        let recorded = recorded.and_then(|()| Ok(target.ingest.end_run(end)?)).and(counted.unwrap_or(Ok(())));
 
         if ending.launched.is_some() && ending.exit.is_none() {
             let cause = recorded.as_ref().err().map_or("the time is up".to_owned(), Error::to_string);
@@ -85,9 +87,11 @@ impl Recording<'_> {
         let (mut opens, closes) =
             (Some(nanoseconds(plan.window.start)).filter(|&start| start > 0), nanoseconds(plan.window.end));
         let (mut next_flush, mut has_lingered) = (FLUSH_EVERY, false);
+        let mut session = crate::session::Session::default();
         loop {
             // Waiting comes first, so that all that a dead process sent is read before its account is closed.
             let ended = ending.reap(target);
+            session.follow_debugger(target, ending);
             if let Some(start) = opens.take_if(|start| target.now() >= *start) {
                 target.obey(Order::Resume, start);
             }
@@ -121,6 +125,9 @@ impl Recording<'_> {
                 if order == Order::Stop {
                     ending.begin_stop(now);
                     self.control.waiting.extend(sender);
+                } else if let (Order::Session, Some(stream)) = (order, &sender) {
+                    crate::control::answer(stream, |command| session.obey(command, plan, target));
+                    senders.extend(sender);
                 } else {
                     target.obey(order, target.now());
                     senders.extend(sender);
@@ -131,7 +138,7 @@ impl Recording<'_> {
             let due = target.attend();
             if now >= next_flush {
                 target.settle();
-                target.ingest.flush(now)?;
+                target.ingest.flush(target.now())?;
                 self.observer.progress(&target.progress());
                 next_flush = now + FLUSH_EVERY;
             }
@@ -165,6 +172,7 @@ impl Recording<'_> {
         Run {
             command: match &self.plan.subject {
                 Subject::Process(pid) => command_of(*pid),
+                Subject::Debuggee(command) => command.clone(),
                 Subject::Machine if self.plan.command.is_empty() => vec!["machine".to_owned()],
                 Subject::Cgroup(path) if self.plan.command.is_empty() => {
                     vec!["cgroup".to_owned(), text(path.as_os_str())]

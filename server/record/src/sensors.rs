@@ -1,13 +1,17 @@
 //! Which perf events the dlets need, and which privilege is missing when one is refused.
 
+use std::ffi::CStr;
 use std::io;
 
-use dlight_dlet::Source;
+use dlight_dlet::{Place, Source};
+use dlight_ingest::Stream;
 use perf_event_open_sys::bindings::*;
 
 use crate::counters::{self, Counter};
 use crate::system::events::{Event, Scope, attributes};
-use crate::system::{perf, proc, tracepoints};
+use crate::system::tracepoints::TraceFs;
+use crate::system::{perf, proc};
+use crate::tracepoints::{self, Tracepoint};
 use crate::{Error, Plan};
 
 /// One perf event, to be opened on every CPU.
@@ -15,6 +19,9 @@ use crate::{Error, Plan};
 pub struct Sensor {
     pub role: Role,
     pub attributes: perf_event_attr,
+    /// What the kernel is to keep of a tracepoint's events.
+    pub filter: Option<&'static CStr>,
+    pub tracepoint: Option<(Stream, &'static Tracepoint)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -30,6 +37,8 @@ pub enum Role {
     Stack,
     Entry,
     Exit,
+    /// A probe's, by its sensor's position.
+    Tracepoint(usize),
 }
 
 /// The least that lets a user open an event.
@@ -73,6 +82,10 @@ pub fn precise_counters() -> Vec<String> {
 }
 
 impl Sensor {
+    fn new(role: Role, attributes: perf_event_attr) -> Self {
+        Self { role, attributes, filter: None, tracepoint: None }
+    }
+
     pub fn sideband(plan: &Plan) -> Self {
         let mut attributes = attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY.into());
         attributes.set_task(1);
@@ -84,29 +97,22 @@ impl Sensor {
         attributes.set_mmap_data(
             plan.sources().any(|source| matches!(source, Source::MemoryAccesses { .. })).into(),
         );
-        Self { role: Role::Sideband, attributes }
+        Self::new(Role::Sideband, attributes)
     }
 
     /// It samples system time too where that is permitted.
     pub fn clock(rate: u32) -> Self {
-        Self { role: Role::Clock, attributes: with_kernel(timer(rate)).unwrap_or(timer(rate)) }
+        Self::new(Role::Clock, with_kernel(timer(rate)).unwrap_or(timer(rate)))
     }
 
     pub fn system_calls(instrument: &str) -> Result<[Self; 2], Error> {
-        let sensor = |role, name, stack| {
-            let id = tracepoints::id(name)?;
-            let mut attributes = attributes(PERF_TYPE_TRACEPOINT, id);
-            (attributes.sample_period, attributes.sample_stack_user) = (1, stack);
-            attributes.set_exclude_callchain_user((stack == 0).into());
-            attributes.set_exclude_kernel(0);
-            io::Result::Ok(Self { role, attributes })
-        };
         let both = || {
             // Closing a tracepoint's event takes long, so the permission is tried on a cheaper one.
             with_kernel(timer(0))?;
+            let folder = TraceFs::open()?;
             Ok([
-                sensor(Role::Entry, "raw_syscalls/sys_enter", SHORT_STACK)?,
-                sensor(Role::Exit, "raw_syscalls/sys_exit", 0)?,
+                Self::new(Role::Entry, traced(folder.id("raw_syscalls:sys_enter")?, SHORT_STACK)),
+                Self::new(Role::Exit, traced(folder.id("raw_syscalls:sys_exit")?, 0)),
             ])
         };
         both().map_err(|cause: io::Error| Privilege::Tracepoints.missing(instrument, &cause))
@@ -120,27 +126,28 @@ impl Sensor {
             let has = |role| sensors.iter().any(|sensor| sensor.role == role);
             let mut position = || positions.next().unwrap_or(0);
             match source {
-                Source::Counter { name, period } => sensors.push(Self {
-                    role: Role::Counter(position()),
-                    attributes: counted(name, *period, None)?,
-                }),
+                Source::Counter { name, period } => {
+                    sensors.push(Self::new(Role::Counter(position()), counted(name, *period, None)?))
+                }
                 Source::MemoryAccesses { counter, period } => {
-                    sensors.push(Self {
-                        role: Role::Memory(position()),
-                        attributes: counted(counter, *period, Some(has_kernel))?,
-                    });
+                    sensors.push(Self::new(
+                        Role::Memory(position()),
+                        counted(counter, *period, Some(has_kernel))?,
+                    ));
                 }
                 Source::KernelSamples { rate } if !has(Role::Kernel) => {
                     let mut attributes = with_kernel(timer(*rate))
                         .map_err(|cause| Privilege::Kernel.missing("kernel", &cause))?;
                     attributes.set_exclude_user(1);
                     attributes.set_exclude_callchain_kernel(0);
-                    sensors.push(Self { role: Role::Kernel, attributes });
+                    sensors.push(Self::new(Role::Kernel, attributes));
                 }
+                Source::Point(_) => _ = position(),
                 Source::SystemCalls if !has(Role::Entry) => sensors.extend(Self::system_calls("syscalls")?),
                 _ => {}
             }
         }
+        Self::add_probes(&mut sensors, plan)?;
         // A record takes the full room of its stack, and a storm of such would overflow a buffer in a millisecond.
         let is_stormy = |sensor: &&mut Self| {
             sensor.attributes.sample_period == 1 && matches!(sensor.role, Role::Counter(_) | Role::Memory(_))
@@ -149,10 +156,32 @@ impl Sensor {
             let attributes = sensor.attributes;
             sensor.attributes.sample_stack_user = 0;
             sensor.attributes.set_exclude_callchain_user(1);
-            Self { role: Role::Stack, attributes }
+            Self::new(Role::Stack, attributes)
         });
         let stacks: Vec<_> = stacks.collect();
         Ok([sensors, stacks].concat())
+    }
+
+    /// Sensors are copied freely and last as long as the recorder, so what they refer to is never freed.
+    fn add_probes(sensors: &mut Vec<Self>, plan: &Plan) -> Result<(), Error> {
+        let at = |place| plan.points().filter(move |(_, point, _)| point.place == place);
+        let filter = tracepoints::filter_for(at(Place::Syscall).map(|(_, point, dlet)| (point, dlet)))?;
+        if let Some((_, _, dlet)) =
+            at(Place::Syscall).next().filter(|_| sensors.iter().all(|sensor| sensor.role != Role::Entry))
+        {
+            // The I/O of an attached process comes from the same events.
+            let filter = filter.filter(|_| plan.sources().all(|source| *source != Source::IoCalls));
+            let filter = filter.map(|filter| &*Box::leak(filter.into_boxed_c_str()));
+            sensors.extend(Self::system_calls(dlet)?.map(|sensor| Self { filter, ..sensor }));
+        }
+        for (stream, point, dlet) in at(Place::Tracepoint) {
+            Privilege::Tracepoints.check().map_err(|cause| Privilege::Tracepoints.missing(dlet, &cause))?;
+            for tracepoint in &*tracepoints::matching(point, dlet)?.leak() {
+                let sensor = Self::new(Role::Tracepoint(sensors.len()), traced(tracepoint.id, SHORT_STACK));
+                sensors.push(Self { tracepoint: Some((stream, tracepoint)), ..sensor });
+            }
+        }
+        Ok(())
     }
 }
 
@@ -207,7 +236,7 @@ impl Privilege {
             Self::OwnProcesses => perf::permission(),
             Self::Kernel => with_kernel(timer(0)).map(drop),
             Self::Tracepoints => {
-                with_kernel(timer(0)).and_then(|_| tracepoints::id("raw_syscalls/sys_enter")).map(drop)
+                with_kernel(timer(0)).and_then(|_| TraceFs::open()?.id("raw_syscalls:sys_enter")).map(drop)
             }
             Self::Machine => {
                 Event::open(&timer(0), Scope::Machine, proc::online_cpus().first().copied()).map(drop)
@@ -223,6 +252,14 @@ fn timer(rate: u32) -> perf_event_attr {
     (attributes.sample_period, attributes.sample_stack_user) =
         (period + fastrand::u64(period / 100..=period / 30), WHOLE_STACK);
     attributes.set_exclude_idle(1);
+    attributes
+}
+
+fn traced(id: u64, stack: u32) -> perf_event_attr {
+    let mut attributes = attributes(PERF_TYPE_TRACEPOINT, id);
+    (attributes.sample_period, attributes.sample_stack_user) = (1, stack);
+    attributes.set_exclude_callchain_user((stack == 0).into());
+    attributes.set_exclude_kernel(0);
     attributes
 }
 

@@ -14,7 +14,7 @@ use crate::names::Names;
 /// Replacing or deleting the file after it is opened changes nothing. If a large file is overwritten in
 /// place, addresses stop resolving; they never resolve against the new contents.
 pub struct Binary {
-    names: Names,
+    pub(crate) names: Names,
     /// `None` until an address asks for it.
     dwarf: Option<Option<Dwarf>>,
     go_known: go::Known,
@@ -70,6 +70,17 @@ impl Binary {
         let frames = self.frames(address);
         // Checked afterwards, so that a write during the reading is caught too.
         frames.filter(|_| !self.names.is_overwritten()).unwrap_or_default()
+    }
+
+    /// The frame of the function that starts at this address, at its declaration.
+    pub fn resolve_entry(&mut self, start: u64) -> Vec<Frame> {
+        let physical = self.resolve(start).into_iter().take(1);
+        physical.map(|frame| Frame { place: frame.declared.clone().or(frame.place), ..frame }).collect()
+    }
+
+    /// False if it is stripped of all but the symbols that it exports.
+    pub fn has_all_symbols(&self) -> bool {
+        self.names.table().is_whole
     }
 
     /// Whether any of its code has line numbers.

@@ -18,6 +18,13 @@ pub fn demangle(symbol: &str) -> String {
     name.unwrap_or_else(|| symbol.into())
 }
 
+/// A C++ type, from the name in its `std::type_info`.
+pub fn type_name(mangled: &str) -> String {
+    // A star marks a type that is local to its file.
+    let name = demangle(&format!("_ZTS{}", mangled.trim_start_matches('*')));
+    name.strip_prefix("typeinfo name for ").unwrap_or(mangled).into()
+}
+
 pub fn is_mangled(symbol: &[u8]) -> bool {
     symbol.starts_with(b"_Z") || symbol.starts_with(b"_R")
 }

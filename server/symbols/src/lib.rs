@@ -6,6 +6,7 @@
 mod arch;
 mod binary;
 mod cache;
+mod code;
 mod companions;
 mod demangle;
 mod dwarf;
@@ -19,16 +20,19 @@ mod landmark;
 #[allow(unsafe_code)]
 mod mapping;
 mod names;
+mod optimisation;
 mod plt;
 mod spans;
 mod table;
 
 pub use binary::Binary;
+pub use code::{Routine, Usdt};
 pub use companions::Folders;
-pub use demangle::demangle;
+pub use demangle::{demangle, type_name, without_clone_suffixes};
 pub use elf::OpenError;
 pub use finder::{Found, SourceFinder, Text};
 pub use frame::{Frame, Place, SourceFile};
 pub use go::GoFrame;
 pub use java::{JavaClass, JavaPlace, JavaResolver, JavaSources, Jvm, has_main_class};
 pub use kernel::{KernelSymbols, kernel_symbols};
+pub use optimisation::is_unoptimised;

@@ -60,8 +60,7 @@ impl Names {
         let section = self.code_section(address);
         let go = self.go_tables().and_then(|tables| tables.name_and_start(address));
         go.or_else(|| self.symbol(address)).or_else(|| {
-            let entries = self.unwind_entries.get_or_init(|| unwind_entries(&self.elf));
-            let start = match entries.holding(address).next() {
+            let start = match self.unwind_entries().holding(address).next() {
                 Some(entry) => entry.range.start,
                 None => self.table().open_ended_before(address, &section?.addresses)?,
             };
@@ -90,7 +89,11 @@ impl Names {
         format!("{}+{start:#x}", self.elf.path.file_name().unwrap_or_default().display())
     }
 
-    fn code_section(&self, address: u64) -> Option<&Section> {
+    pub fn unwind_entries(&self) -> &Spans<()> {
+        self.unwind_entries.get_or_init(|| unwind_entries(&self.elf))
+    }
+
+    pub fn code_section(&self, address: u64) -> Option<&Section> {
         self.elf.sections.iter().find(|section| section.is_code && section.addresses.contains(&address))
     }
 
@@ -99,7 +102,7 @@ impl Names {
         self.debug_file.get_or_init(find).as_ref()
     }
 
-    fn table(&self) -> &Table {
+    pub fn table(&self) -> &Table {
         self.table.get_or_init(|| {
             let extra = self.separate_debug_file();
             let unpack = || companions::mini_debug_info(&self.elf, self.folders.open_cache().as_ref());

@@ -17,7 +17,7 @@ pub struct Table {
     symbols: Spans<Symbol>,
     strings: Vec<Reader>,
     /// Whether local symbols are there too, so that a gap between two symbols hides no third.
-    is_whole: bool,
+    pub is_whole: bool,
     internal: OnceCell<Internal>,
 }
 
@@ -72,6 +72,29 @@ impl Table {
     pub fn starting_at(&self, start: u64) -> Option<&[u8]> {
         let aliases = self.symbols.up_to(start).iter().rev().take_while(|span| span.range.start == start);
         Some(self.name(self.best(aliases)?))
+    }
+
+    /// Each address that has functions, with its extent and names, the best known first.
+    pub fn functions(&self) -> impl Iterator<Item = (Range<u64>, Vec<String>)> {
+        self.symbols.up_to(u64::MAX).chunk_by(|a, b| a.range.start == b.range.start).filter_map(|aliases| {
+            let functions = aliases.iter().filter(|span| span.value.kind == Kind::Function);
+            let mut names = vec![];
+            for symbol in
+                [self.best(functions.clone())?].into_iter().chain(functions.clone().map(|span| span.value))
+            {
+                let name = String::from_utf8_lossy(self.name(symbol)).into_owned();
+                names.extend((!names.contains(&name)).then_some(name));
+            }
+            Some((aliases[0].range.start..functions.map(|span| span.range.end).max()?, names))
+        })
+    }
+
+    pub fn address_of(&self, name: &[u8]) -> Option<u64> {
+        self.symbols
+            .up_to(u64::MAX)
+            .iter()
+            .find(|span| self.name(span.value) == name)
+            .map(|span| span.range.start)
     }
 
     /// For assembly without `.size`: the start of the symbol before `address` in `section`, if it has no size.

@@ -1,4 +1,4 @@
-//! Runs a dlet's compiled expressions. It neither allocates nor panics, so it is safe inside a target.
+//! Runs a dlet's compiled expressions. It neither allocates nor panics.
 //!
 //! A program is a list of steps with no jumps. Step `n` leaves its value in slot `n`, where later steps
 //! read it. Every value is an `i64`: a flag is 0 or 1, and a text is the id that it was interned under.
@@ -33,6 +33,8 @@ pub enum Unary {
     Negate,
     Abs,
     Not,
+    /// The low 32 bits, as a signed number.
+    Int,
 }
 
 /// Arithmetic saturates, and a quotient or remainder by zero is 0.
@@ -87,6 +89,7 @@ impl Unary {
             Self::Negate => operand.saturating_neg(),
             Self::Abs => operand.saturating_abs(),
             Self::Not => (operand == 0).into(),
+            Self::Int => (operand as i32).into(),
         }
     }
 }

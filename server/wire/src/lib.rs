@@ -5,11 +5,11 @@
 
 pub mod arch;
 pub mod calls;
-
 pub mod expr;
 pub mod java;
 pub mod launch;
 pub mod message;
+pub mod patch;
 pub mod ring;
 pub mod socket;
 pub mod sys;

@@ -129,6 +129,23 @@ messages! {
     21 Refused { pid: u64, }
     /// The target steers the recording. For a mark, followed by its name.
     22 Control { time: u64, action: u64, }
+    /// Asks what to patch in the modules since the last such message. The answer is a list of [`Plan`](crate::patch::Plan).
+    30 Unplanned { cell: u64, }
+    31 Unpatched { address: u64, recipe: u64, }
+    /// Where in the annex the thread's counters are, or those that the process's threads share.
+    32 Counters { offset: u64, is_shared: u64, }
+    /// What the process's counters of this number count: calls of `callee` that return to `caller`.
+    33 Edge { caller: u64, callee: u64, number: u64, }
+    /// Without edges: the counters from `first` on are those of the patches of the module at `address`, in turn.
+    38 Entries { address: u64, first: u64, }
+    /// Followed by the probe's variables. The `frame` pairs it with the three below.
+    34 ProbeStart { time: u64, frame: u64, probe: u32, trail: u32, }
+    /// Followed by the text.
+    35 ProbeText { frame: u64, variable: u64, }
+    /// If the call has returned, followed by the variables again. `start` leaves out the probe's own time.
+    36 ProbeEnd { start: u64, time: u64, frame: u64, }
+    /// An exception has left the innermost call whose frame is above this address.
+    37 ProbeUnwound { time: u64, above: u64, }
     /// A JVM is being created. Sent again once it runs, followed by its home, its working folder and its class
     /// path, with NULs between.
     40 JavaStarted {}
@@ -146,6 +163,21 @@ messages! {
     45 JavaMonitor { trail: u64, }
     /// A thread of a JVM starts a call that may block, and that lasts while `return_address` is at `frame`.
     46 Blocking { time: u64, frame: u64, return_address: u64, trail: u64, }
+    /// The agent has found a thread of a JVM that was attached to. `token_address` is as in `Process`.
+    47 JavaArrived { time: u64, token_address: u64, }
+    /// Such a thread has been blocked since its clock read `cpu`. Its stack is trail 1, and the rest as in
+    /// `Blocking`.
+    48 JavaWaiting { cpu: u64, frame: u64, return_address: u64, }
+    /// Asks how the names of probed methods start: a line for each, then a NUL and the class of the hooks.
+    70 JavaHooks { cell: u64, }
+    /// Asks for the class file at this place in the annex, rewritten. The JDK's core classes have no loader.
+    71 JavaClassFile { cell: u64, offset: u64, size: u32, has_loader: u32, }
+    /// This and the next set a variable of the thread's next `JavaCall` or `JavaReturn`.
+    72 JavaValue { value: i64, variable: u64, }
+    /// Followed by `length` units of UTF-16.
+    73 JavaText { variable: u32, length: u32, }
+    74 JavaCall { time: u64, call: u64, probe: u32, trail: u32, }
+    75 JavaReturn { time: u64, call: u64, has_returned: u64, }
     /// A runtime starts a list of the code that it generates. `caller` is an address in the runtime.
     50 Listing { caller: u64, format: u64, }
     /// Followed by the next `size` bytes of that list. The `omitted` bytes after those are of no use.

@@ -15,6 +15,8 @@ const WORDS: u64 = 1 << 19;
 pub const MESSAGE_LIMIT: usize = 1 << 11;
 /// The reader is woken each time that this many words have been written.
 const WAKE_EVERY: u64 = WORDS / 8;
+/// Writers that can wait leave this much to those that cannot, so that a storm of calls costs no sample.
+const HEADROOM: u64 = WORDS / 8;
 /// A writer gives up on a reader that has not moved for this many seconds.
 const PATIENCE: u32 = 5;
 const OWNER_DIED: u32 = 1 << 30;
@@ -43,10 +45,15 @@ pub struct Settings {
     pub object_interval: AtomicU32,
     /// Nonzero while traced calls need not be sent.
     pub paused: AtomicU32,
+    /// The bits of the sources whose instruments are all switched off.
+    pub muted: AtomicU32,
     /// The numbers of the signals that pause and take a snapshot, or 0.
     pub signals: [AtomicU32; 2],
     /// Nonzero if the kernel engine can take a program that the agent cannot.
     pub has_kernel_engine: AtomicU32,
+    /// The recorder's descriptor of the annex, and how much of that agents have taken.
+    pub annex: AtomicU32,
+    pub reserved: AtomicU64,
     /// A robust futex that the recorder holds: `FUTEX_OWNER_DIED` once it has finished, or died.
     pub owner: AtomicU32,
 }
@@ -58,6 +65,12 @@ impl Settings {
     pub const LOCKS: u32 = 8;
     pub const WAITS: u32 = 16;
     pub const OBJECTS: u32 = 32;
+    /// The tick fires only in user code, and not at all beside a perf timer.
+    pub const FEW_SIGNALS: u32 = 1 << 20;
+    /// There is an annex, and the recorder has to be asked about each module.
+    pub const PATCHES: u32 = 1 << 10;
+    pub const COUNTS: u32 = 1 << 11;
+    pub const EDGES: u32 = 1 << 12;
 }
 
 #[repr(C)]
@@ -119,11 +132,11 @@ impl Ring {
         true
     }
 
-    /// Waits until the reader has acted on all that has been sent.
-    pub fn flush(&self) {
+    /// Waits until the reader has acted on all that has been sent. False if it gave up.
+    pub fn flush(&self) -> bool {
         let head = self.head.0.load(SeqCst);
         let mut tails = core::iter::repeat_with(|| self.reader.0.tail.load(SeqCst));
-        tails.find(|&tail| tail >= head || !self.wait_for_room(tail));
+        tails.find(|&tail| tail >= head || !self.wait_for_room(tail)).is_some_and(|tail| tail >= head)
     }
 
     pub fn wake_reader(&self) {
@@ -139,10 +152,11 @@ impl Ring {
 
     #[inline]
     fn reserve(&self, size: u64, when_full: WhenFull) -> Option<u64> {
+        let room = if when_full == WhenFull::Wait { WORDS - HEADROOM } else { WORDS };
         loop {
             let tail = self.reader.0.tail.load(Acquire);
             let head = self.head.0.load(Relaxed);
-            if head.wrapping_sub(tail) > WORDS - size {
+            if head.wrapping_sub(tail) > room - size {
                 if tail != self.reader.0.tail.load(Acquire)
                     || when_full == WhenFull::Wait && self.wait_for_room(tail)
                 {

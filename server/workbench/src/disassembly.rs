@@ -60,7 +60,7 @@ impl Disassembly {
             return Err(Missing::Rebuilt(name()));
         }
         let (function, start) =
-            binary.function_at(location.offset).ok_or_else(|| Missing::NoBounds(name()))?;
+            binary.function_at(location.address()).ok_or_else(|| Missing::NoBounds(name()))?;
         let code = code_from(&binary, start).ok_or_else(|| Missing::Unreadable(name()))?;
 
         let mut formatter = IntelFormatter::new();

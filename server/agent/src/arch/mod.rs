@@ -2,40 +2,72 @@
 
 pub mod hotspot;
 mod relocate;
+pub mod shims;
 
 use core::arch::{asm, global_asm, naked_asm};
 
 use dlight_unwind::{Cursor, Registers};
 use dlight_wire::arch::Site;
-pub use relocate::{JUMP_SIZE, REACH, fill_site, jump};
+pub use relocate::*;
 
 /// The bytes below the stack pointer that a function may use, and a signal leaves alone.
 pub const RED_ZONE: u64 = 128;
+/// The instruction.
+pub const RETURN: u8 = 0xc3;
 
-// One word of initial-exec thread-local storage, which a signal handler can read without a call.
+// Two words of initial-exec thread-local storage, which a signal handler can read without a call: the thread's
+// state, and the way to its counters.
 global_asm!(
     ".section .tbss,\"awT\",@nobits",
     ".p2align 3",
     ".globl dlight_thread",
     ".hidden dlight_thread",
-    "dlight_thread: .zero 8",
+    "dlight_thread: .zero 16",
     ".text",
 );
 
 #[inline]
 pub fn thread_word() -> usize {
-    let word;
-    // SAFETY: reads the word declared above.
+    word::<0>()
+}
+
+pub fn set_thread_word(word: usize) {
+    set_word::<0>(word);
+}
+
+/// How far the thread's own counters lie from the shared ones; 0 if it has none.
+pub fn counter_shift() -> usize {
+    word::<8>()
+}
+
+pub fn set_counter_shift(shift: usize) {
+    set_word::<8>(shift);
+}
+
+/// Where that word is, from the thread pointer.
+fn counter_shift_offset() -> i64 {
+    let offset: i64;
+    // SAFETY: reads the entry that the dynamic linker has filled in.
     unsafe {
-        asm!("mov {0}, [rip + dlight_thread@GOTTPOFF]", "mov {0}, fs:[{0}]", out(reg) word, options(nostack, readonly, preserves_flags));
+        asm!("mov {}, [rip + dlight_thread@GOTTPOFF]", out(reg) offset, options(nostack, readonly, preserves_flags))
+    };
+    offset + 8
+}
+
+#[inline]
+fn word<const AT: usize>() -> usize {
+    let word;
+    // SAFETY: reads a word declared above.
+    unsafe {
+        asm!("mov {0}, [rip + dlight_thread@GOTTPOFF]", "mov {0}, fs:[{0} + {1}]", out(reg) word, const AT, options(nostack, readonly, preserves_flags));
     }
     word
 }
 
-pub fn set_thread_word(word: usize) {
-    // SAFETY: writes the word declared above.
+fn set_word<const AT: usize>(word: usize) {
+    // SAFETY: writes a word declared above.
     unsafe {
-        asm!("mov {0}, [rip + dlight_thread@GOTTPOFF]", "mov fs:[{0}], {1}", out(reg) _, in(reg) word, options(nostack))
+        asm!("mov {0}, [rip + dlight_thread@GOTTPOFF]", "mov fs:[{0} + {2}], {1}", out(reg) _, in(reg) word, const AT, options(nostack))
     };
 }
 
@@ -103,11 +135,12 @@ extern "C" fn shim() {
         ".cfi_adjust_cfa_offset 8",
         ".endr",
         "lea rdi, [rsp + 8]",
-        "call [r10]",
+        "call [r10 + {handler}]",
         "add rsp, 72",
         ".cfi_adjust_cfa_offset -72",
         "ret",
         ".cfi_endproc",
+        handler = const core::mem::offset_of!(Site, handler),
     )
 }
 

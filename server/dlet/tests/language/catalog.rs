@@ -24,22 +24,10 @@ fn an_earlier_folder_hides_a_later_one_and_both_hide_what_is_built_in() {
     let catalog = catalog(&[&first, &second]);
     let names: Vec<_> = catalog.list().into_iter().map(|entry| entry.name).collect();
     assert_eq!(
-        names,
-        [
-            "clock",
-            "waits",
-            "io",
-            "heap",
-            "locks",
-            "counters",
-            "memory",
-            "kernel",
-            "syscalls",
-            "java-objects",
-            "alpha",
-            "zeta"
-        ]
+        [&names[..3], &names[names.len() - 3..]],
+        [["clock", "waits", "io"], ["lookups", "alpha", "zeta"]]
     );
+    assert_eq!(names.len(), self::catalog(&[]).list().len() + 2, "a hidden one is not listed: {names:?}");
     let texts = ["io", "heap", "clock"].map(|name| catalog.find(name).unwrap().text().unwrap());
     assert_eq!(texts, ["first", "second", CLOCK]);
 }
@@ -49,7 +37,7 @@ fn an_unknown_instrument_lists_the_known_ones() {
     assert_eq!(
         catalog(&[]).load("lock", &[]).unwrap_err().to_string(),
         "unknown instrument `lock` (did you mean `locks`?); known here: clock, waits, io, heap, locks, \
-         counters, memory, kernel, syscalls, java-objects"
+         counters, memory, kernel, syscalls, java-objects, calls, line-counts, exceptions, sqlite, spawns, lookups"
     );
 }
 

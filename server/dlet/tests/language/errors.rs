@@ -62,7 +62,7 @@ fn a_bad_expression_is_pointed_at() {
         t.toml:5:1: this number is larger than 9223372036854775807
         t.toml:5:16: unknown name `é`; known here: operation, path, fd, read, written, bytes, offset, error, duration, calls, class
         t.toml:5:9: this text has no closing quote
-        t.toml:5:1: unknown function `mni` (did you mean `min`?); known here: abs, max, min
+        t.toml:5:1: unknown function `mni` (did you mean `min`?); known here: abs, max, min, int, str, word, cxx_type, field
         t.toml:5:6: expected `,`, but found `)`
         t.toml:5:10: `>` cannot take a time and a size
         t.toml:5:6: `<` cannot take a text and a text
@@ -74,6 +74,47 @@ fn a_bad_expression_is_pointed_at() {
         t.toml:5:8: a pattern must be a text in quotes, or an option that holds one
         t.toml:6:3: expected a value, but found ` `
     "#]].assert_eq(&expressions.map(error).concat());
+}
+
+#[test]
+fn a_bad_probe_on_a_place_is_pointed_at() {
+    let reads: Vec<_> = (0..9).map(|offset| format!("word(arg0 + {offset})")).collect();
+    let probes = [
+        ("function = ''", "1"),
+        ("function = 'f'\nusdt = 'g'", "1"),
+        ("syscall = 'read'\nmodule = 'libc*'", "1"),
+        ("function = 'f'", "arg6"),
+        ("function = 'f'", "str(arg0) + 1"),
+        ("function = 'f'", "word(arg0 * 2)"),
+        ("function = 'f'", "word(duration)"),
+        ("function = 'f'", "field(pid)"),
+        ("function = 'f'", &reads.join(" + ")),
+        ("usdt = 'g'", "retval"),
+        ("method = 'a.B.c'", "word(arg0)"),
+        ("syscall = 'read'", "str(arg1, retval) == 'x'"),
+        ("tracepoint = 'a:b'", "word(8)"),
+        ("source = 'io-calls'", "word(fd)"),
+    ];
+    let error = |(probe, value): (&str, &str)| {
+        let text = format!("name = 't'\n[[probe]]\n{probe}\n[[metric]]\nname = 'm'\nvalue = \"{value}\"");
+        compile(&text, &[]).unwrap_err() + "\n"
+    };
+    expect![[r#"
+        t.toml:3:12: this is empty; give a name, or a pattern with `*`
+        t.toml:4:8: this probe has a `function` already; start another [[probe]]
+        t.toml:4:10: a `syscall` probe has no `module`
+        t.toml:6:10: unknown name `arg6` (did you mean `arg0`?); known here: function, arg0, arg1, arg2, arg3, arg4, arg5, retval, duration, returned
+        t.toml:6:20: `+` cannot take a text and a number
+        t.toml:6:20: this must be an argument, `retval` or a `word`, plus or minus a number
+        t.toml:6:15: this must be an argument, `retval` or a `word`, plus or minus a number
+        t.toml:6:16: only a `tracepoint` probe has `field`
+        t.toml:6:156: a probe may read at most 8 different things
+        t.toml:6:10: unknown name `retval`; known here: usdt, arg0, arg1, arg2, arg3, arg4, arg5
+        t.toml:6:15: a Java method's probe cannot read memory
+        t.toml:6:14: a system call's memory is read as it starts, when there is no `retval` yet
+        t.toml:6:15: a tracepoint has only its own fields, as in field(next_pid) or str(next_comm)
+        t.toml:6:15: only a probe on a function, USDT probe or system call reads memory
+    "#]].assert_eq(&probes.map(error).concat());
 }
 
 #[test]
@@ -118,13 +159,13 @@ fn a_bad_file_is_pointed_at() {
         t.toml:2:24: expected a value, but found `*` (a text needs quotes of its own: default = "'text'")
         t.toml:2:23: expected an expression in quotes, not a TOML float (a text needs quotes of its own: default = "'text'")
         t.toml:6:8: a rate is a number from 1 to 20000 a second, or 0 for automatic
-        t.toml:4:1: this probe has no source; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects
-        t.toml:5:12: this version of dlight has no `function` probes; name a `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects
-        t.toml:5:10: unknown source `thread_state` (did you mean `thread-states`?); known here: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects
+        t.toml:4:1: this probe has no source; name a `function`, `usdt`, `method`, `syscall`, `tracepoint` or `counter`, or give `source` one of: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects, function-calls, executed-code
+        t.toml:6:8: a `function` probe has no `rate`
+        t.toml:5:10: unknown source `thread_state` (did you mean `thread-states`?); known here: cpu-samples, thread-states, io-calls, allocations, lock-waits, memory-accesses, kernel-samples, system-calls, java-objects, function-calls, executed-code
         t.toml:6:8: a `lock-waits` probe has no `rate`
         t.toml:6:10: a `thread-states` probe has no `period`
         t.toml:6:11: a `thread-states` probe has no `counter`
-        t.toml:8:1: unknown key `wen`, expected one of `source`, `counter`, `rate`, `period`, `fields`, `when`, `function`, `module`, `usdt`, `syscall`, `tracepoint`
+        t.toml:8:1: unknown key `wen` (did you mean `when`?); known here: source, counter, rate, period, fields, when, function, module, usdt, method, syscall, tracepoint, libraries, edges
         t.toml:8:15: unknown value `Sleep` (did you mean `sleep`?); known here: running, cpu-wait, sleep, lock, io-wait, idle
         t.toml:8:42: unknown unit `kb` (did you mean `KB`?); known here: ns, us, µs, ms, s, B, KB, MB, GB, KiB, MiB, GiB
         t.toml:8:9: `when` must be a flag, but this is a time
@@ -132,7 +173,7 @@ fn a_bad_file_is_pointed_at() {
         t.toml:7:12: every event has `time` already; choose another name
         t.toml:10:1: `allocations` and `thread-states` yield events of different shapes; put them in separate dlets
         t.toml:12:8: `state` is a number here, but a text in an earlier probe
-        t.toml:12:8: unknown variant `ms`, expected one of `ns`, `bytes`, `count`
+        t.toml:12:8: unknown value `ms` (did you mean `ns`?); known here: ns, bytes, count
         t.toml:13:10: the unit calls for a size, but this is a time
         t.toml:13:10: a metric adds up numbers, but this is a text
         t.toml:14:8: `over` is for events that start and are later ended, such as `allocations`

@@ -33,7 +33,7 @@ impl Bench {
     /// An event of a probe as `field=value ... | metric=value ...`. Variables not given are 0 or empty.
     fn event(&mut self, probe: usize, given: &[(&str, Given)]) -> Option<String> {
         let names = self.dlet.probes[probe].source.variables();
-        let mut variables = vec![0; names.len()];
+        let mut variables = vec![0; dlight_dlet::slot::FIRST_READ + dlight_dlet::MAX_READS];
         for &(name, value) in given {
             variables[names.iter().position(|&(known, _)| known == name).unwrap()] = match value {
                 Given::Number(number) => number,

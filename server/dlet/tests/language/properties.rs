@@ -131,7 +131,7 @@ proptest! {
         let start = place.index(text.len() - removed);
         text.replace_range(start..start + removed, &inserted);
         match Dlet::compile(&text, "t.toml", &[]) {
-            Ok(dlet) => prop_assert!(Bench::new(dlet).event(0, &[]).is_some()),
+            Ok(dlet) => prop_assert!(Bench::new(dlet).event(0, &[]).is_some() || text.contains("\nwhen")),
             Err(Error::Invalid { line, column, .. }) => {
                 prop_assert!(column <= text.split('\n').nth(line - 1).unwrap().chars().count() + 1);
             }

@@ -81,6 +81,7 @@ impl Columns {
             metric,
             is_own,
             is_optional: false,
+            is_unknown_at_zero: false,
         };
         let both = |metric| has_own.then(|| column(metric, true)).into_iter().chain([column(metric, false)]);
 

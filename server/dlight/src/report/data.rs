@@ -61,5 +61,7 @@ fn values(mut row: Row, costs: &[CostColumn]) -> Vec<Value> {
         Cell::Address(address) => format!("{address:#x}").into(),
         Cell::Flag(flag) => flag.into(),
     });
-    cells.chain(costs.iter().map(|column| row.cost(column).into())).collect()
+    let cost =
+        |column: &CostColumn| Some(row.cost(column)).filter(|&cost| cost != 0 || !column.is_unknown_at_zero);
+    cells.chain(costs.iter().map(|column| cost(column).into())).collect()
 }

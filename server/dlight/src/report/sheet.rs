@@ -46,6 +46,8 @@ pub struct CostColumn {
     pub is_own: bool,
     /// Whether a narrow table may leave it out.
     pub is_optional: bool,
+    /// Whether a row without any was not measured, and so has no figure.
+    pub is_unknown_at_zero: bool,
 }
 
 #[derive(Default)]

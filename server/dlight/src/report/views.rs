@@ -1,7 +1,7 @@
 //! The views that rank code, calls, threads and groups by cost.
 
 use anyhow::{Context, bail};
-use dlight_analysis::{Branch, Subject, Symbol, SymbolId, format};
+use dlight_analysis::{Branch, CALL_COUNT, Subject, Symbol, SymbolId, format};
 use dlight_experiment::{Experiment, Line, RunId};
 
 use super::arguments::{Format, Mode, View};
@@ -17,13 +17,31 @@ const LEAST_BRANCH: f64 = 0.005;
 const TREE_ROWS: usize = 200;
 
 pub fn functions(report: Report) -> anyhow::Result<Sheet> {
-    let rows = report.profile.functions().map(|cost| Row {
-        cells: function_cells(report.experiment, cost.symbol),
-        own: cost.own.into(),
-        total: cost.total.into(),
+    let (profile, mut names) = (report.profile, labels(&FUNCTION));
+    let is_asked =
+        |metric: &str| report.args.metric.is_empty() || report.args.metric.iter().any(|name| name == metric);
+    let has_time_per_call = profile.has_time_per_call() && is_asked("cpu") && is_asked(CALL_COUNT);
+    let rows = profile.functions().map(move |cost| {
+        let per_call =
+            has_time_per_call.then(|| profile.time_per_call(&cost).map_or(Cell::Empty, Cell::Nanoseconds));
+        let cells = per_call.into_iter().chain(function_cells(report.experiment, cost.symbol)).collect();
+        Row { cells, own: cost.own.into(), total: cost.total.into() }
     });
-    let total = total_row(report.profile.total().to_vec());
-    Ok(Columns::new(report, labels(&FUNCTION), Costs::Flat)?.ranked(report, Some(total), rows))
+    let mut total = total_row(profile.total().to_vec());
+    if has_time_per_call {
+        names.splice(..0, labels(&[("cpu.per-call", Role::Plain)]));
+        total.cells.insert(0, Cell::Empty);
+    }
+    let mut columns = Columns::new(report, names, Costs::Flat)?;
+    for column in columns.costs.iter_mut().filter(|column| Some(column.metric) == profile.metric(CALL_COUNT))
+    {
+        // Beside other costs, a function's own count says more than the calls that it makes.
+        if column.is_optional {
+            (column.key, column.is_own) = (format!("{CALL_COUNT}.self"), true);
+        }
+        column.is_unknown_at_zero = column.is_own;
+    }
+    Ok(columns.ranked(report, Some(total), rows))
 }
 
 pub fn lines(report: Report) -> anyhow::Result<Sheet> {

@@ -49,6 +49,12 @@ impl Event {
         Ok(id)
     }
 
+    /// For a tracepoint's event.
+    pub fn filter(&self, condition: &std::ffi::CStr) -> io::Result<()> {
+        // SAFETY: the call only reads the string.
+        checked(unsafe { ioctls::SET_FILTER(self.fd(), condition.as_ptr().cast_mut()) }).map(drop)
+    }
+
     pub fn enable(&self) -> io::Result<()> {
         // SAFETY: the call takes no pointer.
         checked(unsafe { ioctls::ENABLE(self.fd(), 0) }).map(drop)

@@ -1,8 +1,10 @@
 //! The recorder's system calls.
 
+pub mod annex;
 pub mod arch;
 pub mod buffers;
 pub mod events;
+pub mod hotspot;
 pub mod launch;
 pub mod memory;
 pub mod perf;

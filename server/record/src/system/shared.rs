@@ -33,11 +33,17 @@ pub fn memory_file(name: &CStr) -> io::Result<(File, PathBuf)> {
     Ok((file, path))
 }
 
+/// One whose size the target cannot change.
+pub fn sealed_file(name: &CStr, size: u64) -> io::Result<(File, PathBuf)> {
+    let (file, path) = memory_file(name)?;
+    file.set_len(size)?;
+    fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
+    Ok((file, path))
+}
+
 impl SharedRing {
     pub fn new() -> io::Result<Self> {
-        let (file, path) = memory_file(c"dlight-ring")?;
-        file.set_len(size_of::<Ring>() as u64)?;
-        fcntl(&file, FcntlArg::F_ADD_SEALS(SealFlag::F_SEAL_SHRINK | SealFlag::F_SEAL_GROW))?;
+        let (file, path) = sealed_file(c"dlight-ring", size_of::<Ring>() as u64)?;
         let access = libc::PROT_READ | libc::PROT_WRITE;
         // SAFETY: a new mapping replaces nothing.
         let ring = unsafe {

@@ -1,19 +1,41 @@
-//! Finds the ids of the kernel's tracepoints.
+//! Reads what tracefs says of the kernel's tracepoints.
 
 use std::fs;
 use std::io;
-use std::os::fd::{FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 use dlight_wire::sys;
 
-/// `name` is such as `raw_syscalls/sys_enter`.
-pub fn id(name: &str) -> io::Result<u64> {
-    let read = |folder: &str| fs::read_to_string(format!("{folder}/events/{name}/id"));
-    let text = read("/sys/kernel/tracing").or_else(|error| {
+pub struct TraceFs {
+    folder: String,
+    _mount: Option<OwnedFd>,
+}
+
+impl TraceFs {
+    pub fn open() -> io::Result<Self> {
+        let folder = "/sys/kernel/tracing".to_owned();
+        let Err(error) = fs::read_dir(format!("{folder}/events")) else {
+            return Ok(Self { folder, _mount: None });
+        };
         let mount = private_mount().map_err(|_| error)?;
-        read(&format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&mount)))
-    })?;
-    text.trim().parse().map_err(io::Error::other)
+        Ok(Self { folder: format!("/proc/self/fd/{}", mount.as_raw_fd()), _mount: Some(mount) })
+    }
+
+    /// Each as `group:name`.
+    pub fn names(&self) -> io::Result<Vec<String>> {
+        Ok(fs::read_to_string(format!("{}/available_events", self.folder))?
+            .lines()
+            .map(str::to_owned)
+            .collect())
+    }
+
+    pub fn read(&self, name: &str, file: &str) -> io::Result<String> {
+        fs::read_to_string(format!("{}/events/{}/{file}", self.folder, name.replace(':', "/")))
+    }
+
+    pub fn id(&self, name: &str) -> io::Result<u64> {
+        self.read(name, "id")?.trim().parse().map_err(io::Error::other)
+    }
 }
 
 /// A mount of tracefs that is in no namespace, and goes with its descriptor.

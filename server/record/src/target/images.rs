@@ -15,6 +15,7 @@ use foldhash::{HashMap, HashSet};
 use super::Target;
 use super::accounts::AccountId;
 use super::kernel::Objects;
+use super::patching::Announced;
 use crate::system::{self, proc};
 
 #[derive(Default)]
@@ -42,6 +43,8 @@ pub struct Image {
     /// The CPU time that its samples stand for so far.
     pub sampled: u64,
     pub blocks: Lifetimes,
+    pub counts: super::counts::Counts,
+    pub unplanned: Vec<Announced>,
     pub jvm: super::java::Jvm,
     /// Texts, by descriptor and by lock.
     pub descriptors: HashMap<i32, i64>,
@@ -55,6 +58,7 @@ pub struct Image {
 impl Target<'_> {
     pub(super) fn process(&mut self, key: Key, process: &Process) -> Option<()> {
         let pid = Some(process.pid).filter(|&pid| process.token_address != 0 && pid as i32 > 0);
+        self.debuggee_arrived(process.time);
         let is_fork = process.forked_from != 0;
         let forker = self.images.get(&process.forked_from).and_then(|forker| forker.id);
         let (account, replaced) = self.enter(key, pid, is_fork);
@@ -89,8 +93,14 @@ impl Target<'_> {
             _ => (file, Role::Target),
         };
         let id = self.ingest.module(origin);
-        if module.role == Module::PROGRAM {
-            image.program = Some((id, path.file_name().unwrap_or_default().to_string_lossy().into()));
+        let name = || path.file_name().unwrap_or_default().to_string_lossy().into();
+        let is_program = module.role == Module::PROGRAM;
+        if is_program {
+            image.program = Some((id, name()));
+        }
+        // What a forked child announces before its first thread was patched in its parent.
+        if role == Role::Target && self.patching.annex.is_some() && !(image.is_fork && image.id.is_none()) {
+            image.unplanned.push(Announced { module: id, bias: module.bias, name: name(), is_program });
         }
         image.space.map(module.start..module.end, module.bias, id, role);
         Some(())
@@ -100,6 +110,8 @@ impl Target<'_> {
         for thread in self.images.get(&key)?.threads.clone() {
             self.end_thread(thread, time, None);
         }
+        self.harvest_some(key, time, |_| true, true);
+        self.close_java_calls(key, time);
         self.settle_pool(key);
         self.forget_thread(key);
         let pid = self.images.remove(&key)?.pid?;

@@ -1,12 +1,18 @@
 //! The target as the recorder knows it: its processes and threads, kept up to date by both engines.
 
 mod accounts;
+mod attached;
 mod calls;
+mod counts;
+mod halts;
 mod images;
 mod java;
+mod java_calls;
 mod kernel;
 mod orders;
 mod outside;
+mod patching;
+mod probes;
 mod runtimes;
 mod samples;
 mod syscalls;
@@ -36,6 +42,9 @@ use crate::{Follow, Plan, Progress};
 
 pub struct Target<'a> {
     pub ingest: &'a mut Ingest,
+    /// Under Valgrind, this is all that is known of the target.
+    pub counter: Option<crate::valgrind::Counter<'a>>,
+    pub halts: halts::Halts,
     ring: &'a Ring,
     reader: Option<Box<Reader<'a>>>,
     follow: &'a Follow,
@@ -52,10 +61,17 @@ pub struct Target<'a> {
     timers: timers::Timers,
     polling: waits::Polling,
     words: calls::Words,
+    patching: patching::Patching<'a>,
+    rewriting: java_calls::Rewriting,
+    /// When counts of calls are next written.
+    next_harvest: Time,
     followed: HashMap<Key, runtimes::Followed>,
     /// Takes the costs that belong to no thread in particular.
     first_thread: Option<ThreadId>,
     agent: Option<&'a Path>,
+    attached: Option<attached::Attached>,
+    /// A running JVM that the agent could not enter.
+    unentered: Option<u32>,
     own_pid: u32,
     kernel: kernel::Kernel,
     outside: outside::Outside,
@@ -91,8 +107,12 @@ impl<'a> Target<'a> {
             slot.store(signal.map_or(0, |signal| signal as u32), Relaxed);
         }
         Self {
+            counter: None,
+            halts: halts::Halts::new(plan),
             first_thread: None,
             agent,
+            attached: None,
+            unentered: None,
             own_pid: std::process::id(),
             kernel: kernel::Kernel::default(),
             outside: outside::Outside::default(),
@@ -103,6 +123,9 @@ impl<'a> Target<'a> {
             traced: HashSet::default(),
             is_hurried: false,
             words: calls::Words::default(),
+            patching: patching::Patching::new(plan),
+            rewriting: java_calls::Rewriting::default(),
+            next_harvest: 0,
             followed: HashMap::default(),
             ingest,
             ring,
@@ -127,7 +150,7 @@ impl<'a> Target<'a> {
     }
 
     pub fn now(&self) -> Time {
-        system::now() - self.origin
+        self.halts.frozen.unwrap_or_else(|| system::now() - self.origin)
     }
 
     /// Takes in all that has been sent so far, and returns the time.
@@ -208,7 +231,11 @@ impl<'a> Target<'a> {
         for key in self.images.keys().copied().collect::<Vec<_>>() {
             self.settle_pool(key);
         }
+        if self.latest >= self.next_harvest {
+            self.harvest(self.latest);
+        }
         self.settle_accounts();
+        self.counter.iter_mut().for_each(|counter| counter.read(self.ingest, self.latest));
         self.scan();
     }
 
@@ -217,10 +244,15 @@ impl<'a> Target<'a> {
         self.reader.as_ref().inspect(|reader| reader.close());
         let _ = self.read();
         self.close_kernel();
+        self.review_patches();
+        self.review_rewriting();
         (self.latest, self.close_accounts())
     }
 
     pub fn progress(&self) -> Progress {
+        if let Some(counter) = &self.counter {
+            return counter.progress(Duration::from_nanos(self.latest));
+        }
         Progress {
             elapsed: Duration::from_nanos(self.latest),
             cpu: Duration::from_nanos(self.accounts.recorded()),
@@ -240,6 +272,9 @@ impl<'a> Target<'a> {
     #[inline]
     fn receive(&mut self, key: Key, message: Received) -> Option<()> {
         let text = |rest| String::from_utf8_lossy(message::text(rest));
+        if self.attached.is_some() {
+            return self.receive_attached(key, message);
+        }
         if let Some(time) = message.time() {
             self.pump(time);
         }
@@ -251,6 +286,15 @@ impl<'a> Target<'a> {
             Received::IoStart(start, _) => self.io_start(key, start, None),
             Received::LockStart(start, _) => self.lock_start(key, start),
             Received::CallEnd(end, _) => self.call_end(key, end),
+            Received::ProbeStart(start, values) => self.probe_start(key, start, values),
+            Received::ProbeText(about, rest) => self.probe_text(key, about, &text(rest)),
+            Received::ProbeEnd(end, values) => self.probe_end(key, end, values),
+            Received::ProbeUnwound(unwound, _) => self.probe_unwound(key, unwound),
+            Received::Edge(edge, _) => self.edge(key, edge),
+            Received::Entries(entries, _) => self.entries(key, entries),
+            Received::Counters(counters, _) => self.counters(key, counters),
+            Received::Unplanned(question, _) => self.unplanned(key, question),
+            Received::Unpatched(failure, _) => self.unpatched(key, failure),
             Received::Sample(sample, _) => self.sample(key, sample),
             Received::Descriptor(descriptor, name) => self.described(key, descriptor, &text(name)),
             Received::Process(process, _) => self.process(key, process),
@@ -269,6 +313,13 @@ impl<'a> Target<'a> {
             Received::JavaThread(thread, rest) => self.java_thread(key, thread, rest),
             Received::JavaObject(object, rest) => self.java_object(key, object, rest),
             Received::JavaMonitor(monitor, rest) => self.java_monitor(key, monitor.trail as usize, rest),
+            Received::JavaHooks(question, _) => self.java_hooks(key, question),
+            Received::JavaClassFile(file, _) => self.java_class_file(key, file),
+            Received::JavaValue(value, _) => self.java_value(key, value),
+            Received::JavaText(text, rest) => self.java_text(key, text, rest),
+            Received::JavaCall(call, _) => self.java_call(key, call),
+            Received::JavaReturn(end, _) => self.java_return(key, end),
+            Received::JavaArrived(..) | Received::JavaWaiting(..) => None,
             Received::Blocking(call, _) => self.blocking(key, call),
             Received::Listing(listing, _) => self.listing(key, listing),
             Received::Listed(listed, rest) => self.listed(key, listed, rest),

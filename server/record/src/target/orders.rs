@@ -12,12 +12,19 @@ use crate::control::Order;
 impl Target<'_> {
     pub fn obey(&mut self, order: Order, time: Time) {
         match order {
-            Order::Snapshot => self.ingest.mark(time, Marked::Snapshot),
+            _ if self.counter.is_some() => {
+                self.ingest.warn("Valgrind counts whole runs, so pauses and snapshots were ignored".into())
+            }
+            Order::Snapshot => {
+                self.harvest(time);
+                self.ingest.mark(time, Marked::Snapshot);
+                self.halts.snapshots += 1;
+            }
             Order::Pause | Order::Resume => {
                 self.ring.settings.paused.store((order == Order::Pause).into(), Relaxed);
                 self.switch(order == Order::Resume, time);
             }
-            Order::Stop => {}
+            Order::Stop | Order::Session => {}
         }
     }
 
@@ -56,6 +63,7 @@ impl Target<'_> {
     }
 
     fn switch(&mut self, on: bool, time: Time) {
+        self.harvest(time);
         if self.ingest.schedule.switch(on, time) {
             self.ingest.mark(time, if on { Marked::Resume } else { Marked::Pause });
         }

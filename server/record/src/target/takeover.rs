@@ -50,6 +50,7 @@ impl Target<'_> {
         (self.outside.takes_all, self.accounts.launched) = (true, pid);
         match perf::permission() {
             Ok(()) => self.cover_threads(pid)?,
+            Err(_) if self.attached.is_some() && !self.ingest.wants(Stream::IoCalls) => {}
             Err(cause) if self.needs.poll_rate.is_none() || self.ingest.wants(Stream::IoCalls) => {
                 return Err(
                     Privilege::OwnProcesses.missing("attaching with any instrument but waits", &cause)
@@ -63,6 +64,7 @@ impl Target<'_> {
         self.start_clock();
         let key = self.adopt(pid, false).ok_or(Error::Gone(pid))?;
         self.name_descriptors(key);
+        self.receive_early();
         Ok(())
     }
 
@@ -79,9 +81,12 @@ impl Target<'_> {
 
     /// What a program without the agent goes without, as a reason for the user.
     pub fn lack_outside(&self) -> Option<String> {
-        match (self.needs.sources & (Settings::HEAP | Settings::LOCKS) != 0, perf::permission()) {
+        match (
+            self.needs.sources & (Settings::HEAP | Settings::LOCKS | Settings::PATCHES) != 0,
+            perf::permission(),
+        ) {
             (_, Err(_)) => Some("no CPU stacks (they need perf events; see dlight doctor)".to_owned()),
-            (true, _) => Some("no heap or locks (they need the agent)".to_owned()),
+            (true, _) => Some("no heap, locks, counts or probes (they need the agent)".to_owned()),
             _ => None,
         }
     }
@@ -115,16 +120,18 @@ impl Target<'_> {
 
     fn clock_sensor(&mut self) -> Option<Sensor> {
         let rate = self.needs.sample_rate;
-        (self.needs.sources & Settings::SAMPLES != 0)
+        (self.needs.sources & Settings::SAMPLES != 0 && self.attached.is_none())
             .then(|| *self.clock.get_or_insert_with(|| Sensor::clock(rate)))
     }
 }
 
 /// Refuses the instruments that only the agent has. `because` says why there is none.
 pub fn require_no_agent(plan: &Plan, because: &str) -> Result<(), Error> {
-    let wanted = [(Settings::HEAP, "heap"), (Settings::LOCKS, "locks"), (Settings::OBJECTS, "java-objects")]
-        .into_iter()
-        .find(|(bit, _)| plan.needs().sources & bit != 0);
+    let patches = (Settings::PATCHES, "counting or probing functions");
+    let wanted =
+        [patches, (Settings::HEAP, "heap"), (Settings::LOCKS, "locks"), (Settings::OBJECTS, "java-objects")]
+            .into_iter()
+            .find(|(bit, _)| plan.needs().sources & bit != 0);
     wanted.map_or(Ok(()), |(_, name)| {
         Err(Error::Refused(format!("{name} needs the agent, which cannot be used because {because}")))
     })

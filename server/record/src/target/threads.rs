@@ -27,6 +27,8 @@ pub struct Thread {
     pub timer: Option<Timer>,
     pub watch: Option<Watch>,
     pub calls: Calls,
+    pub probes: super::probes::Probes,
+    pub pending: Vec<super::kernel::Pending>,
     pub java: super::java::Java,
     /// For a thread seen from outside.
     pub walker: Walker,
@@ -47,6 +49,12 @@ impl Thread {
     /// Innermost first.
     pub fn addresses(&self, trail: usize) -> impl DoubleEndedIterator<Item = u64> {
         self.trails.get(trail).into_iter().flatten().rev().map(|top| top.address)
+    }
+
+    /// The stack of a trail's callers, and its innermost address.
+    pub fn innermost(&self, trail: usize) -> Option<(StackId, u64)> {
+        let (top, callers) = self.trails.get(trail)?.split_last()?;
+        Some((callers.last().map_or(StackId::EMPTY, Top::targets_own), top.address))
     }
 
     #[inline]
@@ -82,6 +90,8 @@ impl Target<'_> {
             timer: None,
             watch: image.pid.filter(|_| is_polled).map(|pid| Watch::new(pid, thread, start, is_new)),
             calls: Calls::default(),
+            probes: Default::default(),
+            pending: vec![],
             java: Default::default(),
             walker: Walker::default(),
             stacks: HashMap::default(),
@@ -126,6 +136,10 @@ impl Target<'_> {
         self.close_states(key, time, last_words);
         self.close_samples(key, time, last_words.map_or(0, |end| end.cpu));
         self.close_calls(key, time);
+        self.close_probes(key, time);
+        self.end_syscall_probes(key, time, None);
+        // The first thread says its last words while it still runs.
+        self.harvest_some(image, time, |thread| thread == key, key != image);
         if !had_ended {
             self.ingest.builder.note(Record::ThreadEnd(id, time));
         }

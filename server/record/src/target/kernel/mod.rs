@@ -4,6 +4,7 @@
 //! all. Its records are taken in order of time, and in step with the agent's messages.
 
 mod objects;
+mod probes;
 mod records;
 mod samples;
 
@@ -13,6 +14,7 @@ use dlight_experiment::{Record as Entry, Time};
 use foldhash::HashMap;
 
 pub use self::objects::Objects;
+pub use self::probes::Pending;
 use self::records::Record;
 use super::Target;
 use super::syscalls::closed_by;
@@ -66,7 +68,7 @@ impl Kernel {
         }
         self.last_cover += 1;
         let mut opened = vec![];
-        for Sensor { role, mut attributes } in sensors.iter().copied() {
+        for Sensor { role, mut attributes, filter, .. } in sensors.iter().copied() {
             attributes.set_inherit(matches!(scope, Scope::Thread(_)).into());
             attributes.set_enable_on_exec(at_exec.into());
             let tier = match role {
@@ -76,6 +78,7 @@ impl Kernel {
             };
             for buffer in &self.buffers[tier * self.cpus..][..self.cpus] {
                 let event = Event::open(&attributes, scope, Some(buffer.cpu))?;
+                filter.map_or(Ok(()), |filter| event.filter(filter))?;
                 let id = event.write_to(buffer)?;
                 self.events.insert(id, (role, self.last_cover));
                 if !at_exec {

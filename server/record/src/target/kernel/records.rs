@@ -45,6 +45,8 @@ pub struct Sample<'a> {
     pub user_chain: &'a [u64],
     /// A tracepoint's first two fields.
     pub fields: [i64; 2],
+    /// Its whole record.
+    pub raw: &'a [u8],
     /// `None` for a thread of the kernel's, and for a 32-bit program.
     pub registers: Option<UserRegisters>,
     /// From the stack pointer up.
@@ -116,6 +118,7 @@ fn sample(misc: u32, body: &[u64]) -> Option<Sample<'_>> {
         kernel_chain,
         user_chain: after(PERF_CONTEXT_USER),
         fields,
+        raw: raw.get(4..)?,
         registers: registers.filter(|_| abi == u64::from(PERF_SAMPLE_REGS_ABI_64)).map(UserRegisters),
         stack: bytemuck::cast_slice(rest.get(1..)?),
     })

@@ -39,6 +39,7 @@ impl Target<'_> {
             stack: sample.stack,
         };
         if role == Role::Exit {
+            self.end_syscall_probes(key, time, Some(sample.fields[1]));
             return self.syscall_exit(key, time, sample.fields[1], seen);
         }
         let (thread, user) = (self.threads.get(&key)?.id, self.copied_stack(key, role, sample)?);
@@ -66,7 +67,10 @@ impl Target<'_> {
                 self.ingest.emit(Stream::Counted(position), stamp, &[amount, sample.address as i64, object]);
             }
             Role::Entry if self.is_agents_call(key, sample.fields[0])? => {}
+            Role::Tracepoint(_) if self.threads.get(&key)?.walker.is_in_agent() => {}
+            Role::Tracepoint(sensor) => self.tracepoint(sensor, stamp, sample)?,
             Role::Entry => {
+                self.probe_syscall(key, stamp, sample);
                 self.syscall_entry(key, stamp, (sample.fields[0], sample.registers?.arguments()), seen)?
             }
             Role::Stack | Role::Exit | Role::Sideband => {}
@@ -88,6 +92,7 @@ impl Target<'_> {
         match role {
             Role::Clock => self.ingest.emit(Stream::CpuSamples, stamp, &[0, amount]),
             Role::Kernel => self.ingest.emit(Stream::KernelSamples, stamp, &[amount]),
+            Role::Tracepoint(sensor) => self.tracepoint(sensor, stamp, sample)?,
             _ => return None,
         }
         Some(())

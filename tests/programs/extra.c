@@ -1,0 +1,4 @@
+// A library for programs to load as they run.
+#include <string.h>
+
+int measure(const char *text) { return strlen(text); }
