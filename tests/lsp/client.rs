@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 pub const DLIGHT: &str = env!("CARGO_BIN_EXE_dlight");
 /// Only so that a test that fails also ends.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(180);
 
 pub struct Client {
     pub root: PathBuf,
@@ -36,6 +36,14 @@ pub fn with_plugin() -> Value {
     })
 }
 
+/// Free of the user's dlets, and of the folders of the build that runs these tests.
+pub fn dlight(root: &Path) -> Command {
+    let mut command = Command::new(DLIGHT);
+    command.current_dir(root).env("XDG_CONFIG_HOME", root.with_file_name("no-configuration"));
+    command.env_remove("CARGO_TARGET_DIR").env_remove("CARGO_BUILD_BUILD_DIR");
+    command
+}
+
 pub fn uri(path: &Path) -> String {
     Url::from_file_path(path).unwrap().into()
 }
@@ -47,8 +55,13 @@ pub fn each(list: &Value, pointer: &str) -> Vec<Value> {
 
 impl Client {
     pub fn start(root: &Path, capabilities: Value) -> Self {
-        let mut command = Command::new(DLIGHT);
-        command.arg("lsp").env("XDG_CONFIG_HOME", root.join("no-configuration"));
+        Self::start_with(root, json!({ "rootUri": uri(root), "capabilities": capabilities }))
+    }
+
+    /// With these parameters of `initialize`.
+    pub fn start_with(root: &Path, parameters: Value) -> Self {
+        let mut command = dlight(root);
+        command.arg("lsp").current_dir("/");
         let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
         let (sender, output) = mpsc::channel();
         let mut stream = BufReader::new(server.stdout.take().unwrap());
@@ -65,7 +78,7 @@ impl Client {
             heard: vec![],
             sent: 0,
         };
-        let answer = client.ask("initialize", json!({ "rootUri": uri(root), "capabilities": capabilities }));
+        let answer = client.ask("initialize", parameters);
         client.capabilities = answer["capabilities"].clone();
         client.notify("initialized", json!({}));
         client.next("dlight/status");
@@ -179,8 +192,17 @@ impl Client {
         numbered(&hints, "/position/line", "/label")
     }
 
+    /// Those that show costs.
     pub fn lenses(&mut self, file: &str) -> Value {
-        self.ask("textDocument/codeLens", json!({ "textDocument": self.document(file) }))
+        self.lenses_with(file, "dlight.showCallers")
+    }
+
+    pub fn record_lenses(&mut self, file: &str) -> Value {
+        self.lenses_with(file, "dlight.record")
+    }
+
+    pub fn targets(&mut self) -> Vec<Value> {
+        each(&self.ask("dlight/targets", json!({}))["targets"], "/name")
     }
 
     /// `line` counts from 1.
@@ -209,6 +231,11 @@ impl Client {
             "the server is still running"
         );
         self.server.wait().unwrap()
+    }
+
+    fn lenses_with(&mut self, file: &str, command: &str) -> Value {
+        let all = self.ask("textDocument/codeLens", json!({ "textDocument": self.document(file) }));
+        all.as_array().unwrap().iter().filter(|lens| lens["command"]["command"] == command).cloned().collect()
     }
 
     fn send(&mut self, mut message: Value) {

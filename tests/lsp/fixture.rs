@@ -73,6 +73,24 @@ impl Workspace {
         fs::write(path, bytes).unwrap();
     }
 
+    /// The files follow each other in the text, each after a line `--- PATH`.
+    pub fn with(files: &str) -> Self {
+        let mut workspace = Self::new();
+        // lld cannot write to a path with a percent sign.
+        workspace.root.set_file_name("my café (2)");
+        fs::create_dir_all(workspace.root.join(".git")).unwrap();
+        for (path, text) in files.split("--- ").skip(1).filter_map(|file| file.split_once('\n')) {
+            workspace.write(path, text);
+        }
+        workspace
+    }
+
+    /// Its status, and all that it printed.
+    pub fn dlight(&self, args: &[&str]) -> (i32, String) {
+        let output = crate::client::dlight(&self.root).args(args).output().unwrap();
+        (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+    }
+
     pub fn experiment(&self, name: &str) -> PathBuf {
         self.root.join(format!(".dlight/{name}.dlight"))
     }

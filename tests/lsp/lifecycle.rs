@@ -12,12 +12,12 @@ fn opening_a_folder_runs_and_writes_nothing() {
     let mut editor = workspace.editor();
     let idle = json!({
         "state": "idle", "experiment": null, "elapsed": 0.0, "program": null, "metric": null, "metrics": [], "showing": true,
-        "scope": null,
+        "scope": null, "trusted": true, "watching": null, "disk": null, "root": null,
     });
     assert_eq!(editor.ask("dlight/status", Value::Null), idle);
     assert_eq!(editor.hints("main.c"), [""; 0]);
     assert_eq!(editor.hover("main.c", 2), None);
-    assert_eq!(each(&editor.ask("dlight/targets", json!([]))["saved"], "/name"), ["only"]);
+    assert_eq!(each(&editor.ask("dlight/targets", json!([]))["targets"], "/name"), ["only"]);
     drop(editor);
     assert_eq!(workspace.root.read_dir().unwrap().count(), 3);
 }

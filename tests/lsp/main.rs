@@ -3,10 +3,15 @@
 mod client;
 mod fixture;
 
+mod authoring;
+mod building;
 mod comparing;
+mod discovery;
 mod experiments;
 mod lifecycle;
 mod recording;
+mod roots;
 mod showing;
 mod sources;
 mod starting;
+mod watching;

@@ -101,6 +101,19 @@ fn a_run_to_its_end_gives_hints_lenses_hovers_and_its_output() {
 }
 
 #[test]
+fn a_lens_and_a_hover_give_counted_calls_and_the_time_of_each() {
+    let workspace = workspace();
+    let mut editor = workspace.editor();
+    let argument = json!({ "program": "./spin", "args": ["400"], "instruments": ["clock", "calls"] });
+    editor.command("dlight.record", argument).unwrap();
+    editor.await_state("recording");
+    editor.await_state("idle");
+    let main = editor.lenses("main.c")[1]["command"]["title"].to_string();
+    assert!(main.contains(" self · 1 call · ") && main.contains("s each · "), "{main}");
+    assert!(editor.hover("main.c", 8).unwrap().starts_with("**Function** `main`: 1 call · "));
+}
+
+#[test]
 fn hints_are_live_and_the_recording_pauses_resumes_and_stops() {
     let workspace = workspace();
     let mut editor = workspace.editor();

@@ -163,7 +163,7 @@ fn saved_settings_apply_at_once_and_bad_ones_are_reported() {
     workspace.write("dlight.toml", "[hints]\nthreshold = 0.1\n");
     assert_eq!(editor.await_hints("main.c", |hints| hints != HINTS)[3], "7: 0.2% 4.0ms");
     workspace.write("dlight.toml", "[hints]\ntreshold = 60\n");
-    assert!(editor.message().contains("dlight.toml:2: unknown field `treshold`"));
+    assert!(editor.message().contains("dlight.toml:2: unknown key `treshold` (did you mean `threshold`?)"));
     assert!(!editor.hints("main.c").is_empty());
 }
 
@@ -183,6 +183,8 @@ fn code_actions_are_the_menu_of_an_editor_without_a_plugin() {
         "dlight: Open the timeline",
         "dlight: Set this run as the baseline",
         "dlight: Compare with the previous run",
+        "dlight: Watch: run again after each change",
+        "dlight: New instrument",
     ];
     assert_eq!(each(&actions, "/title"), titles);
     for (action, line) in [(2, 10), (3, 1)] {

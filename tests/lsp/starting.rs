@@ -44,8 +44,11 @@ fn the_first_record_asks_and_the_next_remembers() {
         editor.command("dlight.record", json!({})),
         Ok(json!({ "experiment": null, "needsTarget": true }))
     );
-    let found = json!([{ "path": "build/my app", "commandLine": "'./build/my app'" }]);
-    assert_eq!(editor.ask("dlight/targets", json!({})), json!({ "saved": [], "found": found, "last": null }));
+    let found = json!([{
+        "name": "./build/my app", "kind": "Executable", "detail": "'./build/my app'", "root": null,
+        "record": { "target": "./build/my app", "root": workspace.root },
+    }]);
+    assert_eq!(editor.ask("dlight/targets", json!({})), json!({ "targets": found, "last": null }));
 
     let line = "N=1 './build/my app' --fast";
     let saved =
@@ -58,8 +61,8 @@ fn the_first_record_asks_and_the_next_remembers() {
     editor.command("dlight.saveTarget", json!({ "commandLine": "true" })).unwrap();
     let targets = editor.ask("dlight/targets", json!({}));
     assert_eq!(
-        (each(&targets["saved"], "/commandLine"), &targets["last"]),
-        (vec![json!(line), json!("true")], &json!("my_app"))
+        (each(&targets["targets"], "/detail"), &targets["last"]),
+        (vec![json!(line), json!("true"), json!("'./build/my app'")], &json!("my_app"))
     );
     record(
         &workspace,
@@ -101,7 +104,7 @@ fn what_cannot_be_recorded_is_refused_before_anything_starts() {
         (json!({ "program": "no-such-program" }), "no-such-program is not found"),
         (json!({ "program": "main.c" }), "main.c is not an executable file"),
         (json!({ "program": "true", "cwd": "nowhere" }), "nowhere does not exist"),
-        (json!({ "target": "other" }), "dlight.toml has: gone"),
+        (json!({ "target": "other" }), "unknown target `other`; known here: gone"),
         (json!({ "program": "true", "instruments": ["warmth"] }), "heap"),
         (json!({ "program": "true", "instruments": ["bad"] }), "bad.toml:2"),
         (json!({ "program": "true" }), "cannot write to"),

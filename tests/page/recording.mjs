@@ -8,6 +8,14 @@ import { test } from "node:test";
 import { eventually } from "../editors/project.mjs";
 import { assertNear, equals, holds, open, pointOf, project, RED, workspace } from "./browser.mjs";
 
+// Its build waits for a file, so that it can be seen.
+const CMAKE_LISTS = `cmake_minimum_required(VERSION 3.14)
+project(built C)
+execute_process(COMMAND sh -c "until [ -e go ] || [ ! -e albums.c ]; do sleep 0.05; done" WORKING_DIRECTORY \${CMAKE_SOURCE_DIR})
+add_executable(built albums.c)
+target_link_libraries(built pthread)
+`;
+
 const chosen = (page) => () => page.locator(".instruments .chip").allInnerTexts();
 
 test("tar, step by step: instruments, target, record, fit, zoom, events, lanes, reset", async (t) => {
@@ -131,6 +139,34 @@ test("a target that cannot run is refused with its cause, and is not saved", asy
   await button("Record").click();
   await shows(page.getByRole("alert"), /absent is not found; build it/);
   assert.equal(fs.readFileSync(join(here.root, "dlight.toml"), "utf8"), "");
+});
+
+test("a project's target is chosen from the list, built, and given arguments", async (t) => {
+  const here = workspace();
+  fs.writeFileSync(join(here.root, "CMakeLists.txt"), CMAKE_LISTS);
+  const { page, button, choose, shows } = await open(t, here);
+  await button("Select target").click();
+  await choose(/^built\s*CMake/);
+  await page.keyboard.type(" 'and wait'");
+  await page.keyboard.press("Enter");
+  await shows(page.getByLabel("Run summary"), /^Building/);
+  fs.writeFileSync(join(here.root, "go"), "");
+  await shows(page.getByLabel("Run summary"), /^Recording\s+[\d.]+m?s\s+\d/);
+  await button("Stop").click();
+  await shows(page.getByLabel("Run summary"), /^built\.1\.dlight/);
+  assert.match(here.report("overview").command, /build\/cmake\/_\/built 'and wait'$/);
+  await equals(() => page.getByLabel("Target", { exact: true }).inputValue(), "built 'and wait'");
+});
+
+test("counted calls give the functions a column of time per call", async (t) => {
+  const here = workspace();
+  here.record("clock,calls", "./albums");
+  const { page, view, names } = await open(t, here);
+  await view("Functions");
+  await page.getByRole("columnheader", { name: /cpu per call/ }).click();
+  const timed = here.report("functions").filter((row) => row["cpu.per-call"]);
+  const longest = timed.reduce((one, other) => (other["cpu.per-call"] > one["cpu.per-call"] ? other : one));
+  await equals(async () => (await names("Functions"))[1], longest.function);
 });
 
 test("a recording made in a terminal shows up in an open page", async (t) => {

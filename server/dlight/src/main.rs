@@ -1,6 +1,7 @@
 //! The `dlight` command line: one module for each command.
 
 mod control;
+mod dap;
 mod diff;
 mod dlets;
 mod doctor;
@@ -11,6 +12,7 @@ mod merge;
 mod record;
 mod report;
 mod shell;
+mod targets;
 mod view;
 
 use std::process::ExitCode;
@@ -29,6 +31,8 @@ struct Cli {
 enum Command {
     /// Run a program and record an experiment.
     Record(Box<record::Args>),
+    /// List the targets that `record --target` can build and record.
+    Targets(targets::Args),
     /// Pause, resume, snapshot or stop a recording.
     Control(control::Args),
     /// Print one view of an experiment.
@@ -53,6 +57,8 @@ enum Command {
     Man(shell::ManArgs),
     /// Serve editors over the Language Server Protocol, on stdin and stdout.
     Lsp(lsp::Args),
+    /// Serve editors over the Debug Adapter Protocol, on stdin and stdout.
+    Dap,
 }
 
 fn main() -> ExitCode {
@@ -76,6 +82,7 @@ fn main() -> ExitCode {
 fn run(command: Command) -> anyhow::Result<ExitCode> {
     match command {
         Command::Record(args) => Ok(record::run(*args)),
+        Command::Targets(args) => targets::run(&args),
         Command::Control(args) => control::run(&args),
         Command::Doctor(args) => doctor::run(&args),
         Command::Report(args) => report::run(*args),
@@ -88,5 +95,6 @@ fn run(command: Command) -> anyhow::Result<ExitCode> {
         Command::Completions(args) => shell::completions(&args, Cli::command()),
         Command::Man(args) => shell::man(&args, Cli::command()),
         Command::Lsp(args) => lsp::run(args),
+        Command::Dap => dap::run(),
     }
 }

@@ -1,8 +1,9 @@
 //! Carries out `workspace/executeCommand`.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
-use dlight_workbench::{Launch, Options, Order, Scope, Subject, config};
+use dlight_workbench::{Launch, Options, Order, Scope, Subject, authoring, config};
 use lsp_types::{MessageType, Position, Range, ShowDocumentParams, Url};
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
@@ -17,9 +18,29 @@ pub async fn execute(door: &Arc<Door>, name: &str, argument: Option<Value>) -> R
     let argument = argument.filter(|given| !given.is_null() && *given != json!([])).unwrap_or(json!({}));
     match name {
         RECORD => {
-            let (subject, options) = parse::<RecordArguments>(name, argument)?.into_parts()?;
+            let current = document(&argument);
+            let (mut subject, options) = parse::<RecordArguments>(name, argument)?.into_parts()?;
+            if let Some(path) = current.filter(|_| subject.is_none()) {
+                subject = door.ask(move |workbench| workbench.lone_subject(&path)).await?;
+            }
             return record(door, subject, options).await;
         }
+        TRACE => {
+            let TraceArguments { function, record: mut rest } = parse(name, argument)?;
+            let dlet = authoring::tracer(&door.root, &function).map_err(failure)?;
+            rest.options.instruments = Some(vec![dlet.to_string_lossy().into()]);
+            let (subject, options) = rest.into_parts()?;
+            return record(door, subject, options).await;
+        }
+        NEW_INSTRUMENT => {
+            let NewInstrumentArguments { name } = parse(name, argument)?;
+            let path = authoring::new_instrument(&door.root, name.as_deref()).map_err(failure)?;
+            if let Some(uri) = door.spellings.uri(&path) {
+                tokio::spawn(show(door.clone(), uri, 0));
+            }
+            return Ok(json!({ "path": path.to_string_lossy() }));
+        }
+        WATCH => return crate::targets::watch(door, parse(name, argument)?).await,
         STOP => order(door, Order::Stop).await?,
         PAUSE => order(door, Order::Pause).await?,
         RESUME => order(door, Order::Resume).await?,
@@ -112,6 +133,11 @@ pub async fn run_all_in_terminal(door: Arc<Door>, mut launches: mpsc::UnboundedR
     while let Some(launch) = launches.recv().await {
         run_in_terminal(&door, launch).await;
     }
+}
+
+/// The file that the user was looking at, if the argument says.
+fn document(argument: &Value) -> Option<PathBuf> {
+    crate::places::path(&argument.get("uri")?.as_str()?.parse().ok()?)
 }
 
 fn parse<T: DeserializeOwned>(name: &str, argument: Value) -> Result<T> {

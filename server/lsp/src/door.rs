@@ -1,18 +1,18 @@
-//! What every handler shares once the client has introduced itself: the workbench, and what the client can do.
+//! What every handler shares of one root once the client has introduced itself: the workbench, and what the client can do.
 
 use std::fmt::Display;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use dlight_web::{Notices, Page};
 use dlight_workbench::{Event, Handle, Workbench, workspace};
-use lsp_types::{ClientCapabilities, InitializeParams, MarkupKind, MessageActionItem, MessageType};
+use lsp_types::{ClientCapabilities, MarkupKind, MessageActionItem, MessageType};
 use tokio::sync::{OnceCell, mpsc, oneshot};
 use tower_lsp::Client;
 use tower_lsp::jsonrpc::{Error, ErrorCode, Result};
 
 use crate::commands;
-use crate::places::{self, Spellings};
+use crate::places::Spellings;
 
 pub struct Door {
     pub client: Client,
@@ -34,32 +34,32 @@ pub struct Abilities {
     pub show_progress: bool,
     pub offer_choices: bool,
     pub read_markdown: bool,
+    pub expand_snippets: bool,
 }
 
 impl Door {
     pub fn open(
         client: Client,
         dlight: PathBuf,
-        params: &InitializeParams,
+        folder: &Path,
+        capabilities: &ClientCapabilities,
+        is_trusted: bool,
     ) -> (Arc<Self>, mpsc::UnboundedReceiver<Event>) {
-        let first = params.workspace_folders.iter().flatten().map(|folder| &folder.uri);
-        let folder = first.chain(&params.root_uri).find_map(places::path);
-        let folder = folder.or_else(|| std::env::current_dir().ok()).unwrap_or_default();
-        let root = workspace::root(&folder);
+        let root = workspace::root(folder);
         let (sender, events) = mpsc::unbounded_channel();
         let notices = Notices::default();
         let heard = notices.clone();
-        let workbench = Handle::start(root.clone(), dlight, move |event| {
+        let workbench = Handle::start_trusting(root.clone(), dlight, is_trusted, move |event| {
             heard.pass_on(&event);
             let _ = sender.send(event);
         });
         if let Err(cause) = workbench.listen_for_peers(&root) {
             eprintln!("dlight: `dlight view` will not reach this editor: {cause}");
         }
-        let can = Abilities::of(&params.capabilities);
+        let can = Abilities::of(capabilities);
         let (terminal, launches) = mpsc::unbounded_channel();
         let page = Arc::new(Page::new(workbench.clone(), notices, can.run_in_terminal.then_some(terminal)));
-        let (spellings, address) = (Spellings::new(&folder), OnceCell::new());
+        let (spellings, address) = (Spellings::new(folder), OnceCell::new());
         let door = Arc::new(Self { client, can, root, spellings, workbench, page, address });
         tokio::spawn(commands::run_all_in_terminal(door.clone(), launches));
         (door, events)
@@ -127,7 +127,11 @@ impl Abilities {
         let (workspace, window) = (capabilities.workspace.as_ref(), capabilities.window.as_ref());
         let hover = capabilities.text_document.as_ref().and_then(|document| document.hover.as_ref());
         let formats = hover.and_then(|hover| hover.content_format.as_ref());
+        let completion =
+            capabilities.text_document.as_ref().and_then(|document| document.completion.as_ref());
         Self {
+            expand_snippets: completion.and_then(|it| it.completion_item.as_ref()?.snippet_support)
+                == Some(true),
             run_in_terminal: declares("dlightTerminal"),
             present: declares("dlightClient"),
             refresh_hints: workspace.and_then(|all| all.inlay_hint.as_ref()?.refresh_support) == Some(true),

@@ -42,5 +42,9 @@ fn title(lens: &Lens, with_name: bool) -> String {
         count => format!("{count} callers"),
     };
     let change = total.change.as_ref().map_or(String::new(), |change| format!(" · {}", change.description));
-    format!("{name}{} total ({}) · {} self · {callers}{change}", total.percent, total.value, own.percent)
+    let calls = lens.calls.as_ref().map_or(String::new(), |calls| format!(" · {calls}"));
+    format!(
+        "{name}{} total ({}) · {} self{calls} · {callers}{change}",
+        total.percent, total.value, own.percent
+    )
 }

@@ -1,8 +1,10 @@
 //! The language server: a thin door on the workbench. `docs/protocol.md` describes what it speaks.
 
 mod actions;
+mod authoring;
 mod commands;
 mod door;
+mod doors;
 mod events;
 mod hover;
 mod lenses;
@@ -10,6 +12,8 @@ mod page;
 mod places;
 mod protocol;
 mod server;
+mod stops;
+mod targets;
 
 use std::io;
 use std::path::PathBuf;
@@ -43,6 +47,8 @@ async fn run(dlight: PathBuf) -> bool {
         .custom_method("dlight/hotLines", Server::hot_lines)
         .custom_method("dlight/experiments", Server::experiments)
         .custom_method("dlight/targets", Server::targets)
+        .custom_method("dlight/focus", Server::focus)
+        .custom_method("dlight/trust", Server::trust)
         .custom_method("dlight/processes", Server::processes)
         .custom_method("dlight/counters", Server::counters)
         .custom_method("dlight/instruments", Server::instruments)
@@ -51,7 +57,7 @@ async fn run(dlight: PathBuf) -> bool {
         .custom_method("dlight/status", Server::status)
         .custom_method("window/workDoneProgress/cancel", Server::cancel_progress)
         .finish();
-    let door = service.inner().door.clone();
+    let doors = service.inner().doors.clone();
     let (exit, orderly) = (Arc::new(Notify::new()), Arc::new(AtomicBool::new(false)));
     let service = service.map_request({
         let (exit, orderly) = (exit.clone(), orderly.clone());
@@ -70,8 +76,8 @@ async fn run(dlight: PathBuf) -> bool {
         () = server.concurrency_level(CONCURRENCY).serve(service) => {}
         () = exit.notified() => {}
     }
-    if let Some(door) = door.get() {
-        door.close().await;
+    if let Some(doors) = doors.get() {
+        doors.close().await;
     }
     orderly.load(Ordering::Relaxed)
 }

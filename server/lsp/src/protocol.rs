@@ -31,8 +31,11 @@ pub const MERGE: &str = "dlight.merge";
 pub const RENAME: &str = "dlight.rename";
 pub const SAVE_AS: &str = "dlight.saveAs";
 pub const DELETE: &str = "dlight.delete";
+pub const NEW_INSTRUMENT: &str = "dlight.newInstrument";
+pub const TRACE: &str = "dlight.trace";
+pub const WATCH: &str = "dlight.watch";
 
-pub const COMMANDS: [&str; 18] = [
+pub const COMMANDS: [&str; 21] = [
     RECORD,
     STOP,
     PAUSE,
@@ -51,6 +54,9 @@ pub const COMMANDS: [&str; 18] = [
     RENAME,
     SAVE_AS,
     DELETE,
+    WATCH,
+    NEW_INSTRUMENT,
+    TRACE,
 ];
 
 pub fn command(title: String, name: &str, argument: impl Serialize) -> Command {
@@ -89,6 +95,18 @@ pub struct RecordArguments {
     pub env: Option<BTreeMap<String, String>>,
     #[serde(flatten)]
     pub options: Options,
+}
+
+#[derive(Deserialize)]
+pub struct TraceArguments {
+    pub function: String,
+    #[serde(flatten)]
+    pub record: RecordArguments,
+}
+
+#[derive(Deserialize)]
+pub struct NewInstrumentArguments {
+    pub name: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -168,8 +186,7 @@ impl RecordArguments {
                 args: args.unwrap_or_default(),
                 cwd: cwd.unwrap_or_default(),
                 env: env.unwrap_or_default(),
-                instruments: vec![],
-                options: vec![],
+                ..Target::default()
             })),
             (Some(name), None, None) if is_bare => Some(Subject::Saved(name)),
             (None, Some(pid), None) if is_bare => Some(Subject::Process(pid)),

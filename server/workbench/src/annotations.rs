@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::path::{Path, PathBuf};
 
 use dlight_analysis::{Call, Change, Comparison, FunctionCost, Profile, Subject, format};
-use dlight_experiment::Line;
+use dlight_experiment::{Line, Unit};
 
 use crate::placement::Placer;
 
@@ -79,6 +79,8 @@ pub struct Lens {
     pub line: SourceLine,
     pub function: String,
     pub figure: Figure,
+    /// `12,000 calls · 83ns each`, if they were counted.
+    pub calls: Option<String>,
     pub callers: Edges,
 }
 
@@ -90,6 +92,8 @@ pub struct Details {
     /// Each list has the chosen metric first, and only metrics with cost.
     pub of_line: Vec<Figure>,
     pub of_function: Vec<Figure>,
+    /// As in a [`Lens`].
+    pub calls: Option<String>,
     /// The metric of the edges.
     pub metric: String,
     pub callers: Edges,
@@ -158,6 +162,7 @@ impl Annotator<'_> {
             line,
             function: cost.symbol.name.clone(),
             figure: self.figure(cost.total, cost.own, metric, self.function_change(&cost)),
+            calls: calls(profile, &cost),
             callers: self.edges(profile.callers(Subject::Function(cost.id), metric), |call| call.site),
         });
         lenses.collect()
@@ -188,6 +193,7 @@ impl Annotator<'_> {
                 of_function: function
                     .map(|cost| self.figures(cost.total, cost.own, self.function_change(&cost)))
                     .unwrap_or_default(),
+                calls: function.and_then(|cost| calls(profile, &cost)),
                 metric: profile.metrics()[metric].name.clone(),
                 callers: self.edges(profile.callers(subject, metric), |call| call.site),
                 callees: self.edges(profile.callees(subject, metric), |call| call.symbol.line),
@@ -286,4 +292,11 @@ impl Annotator<'_> {
         let placed = self.placer.place(line.file)?;
         Some(Place { path: placed.path.clone(), line: placed.now(line)? })
     }
+}
+
+fn calls(profile: &Profile, cost: &FunctionCost) -> Option<String> {
+    let count = profile.calls(cost)?;
+    let each = profile.time_per_call(cost).map(|time| format!(" · {} each", format::value(time, Unit::Ns)));
+    let noun = if count == 1 { "call" } else { "calls" };
+    Some(format!("{} {noun}{}", format::value(count, Unit::Count), each.unwrap_or_default()))
 }

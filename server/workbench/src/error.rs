@@ -34,6 +34,16 @@ pub enum Error {
     Output { folder: PathBuf, cause: io::Error },
     #[error("the recorder did not start: {0}")]
     Start(String),
+    #[error("cannot make the instrument: {0}")]
+    NewInstrument(String),
+    #[error("{target}: {cause}")]
+    Build { target: String, cause: String },
+    #[error("nothing is being recorded yet; wait for the build, or stop it")]
+    Building,
+    #[error("nothing is run in a workspace that is not trusted; trust it in the editor to record")]
+    Untrusted,
+    #[error("cannot watch: {0}")]
+    Watch(String),
     #[error("a recording is running; stop it first")]
     Busy,
     #[error("nothing is being recorded")]

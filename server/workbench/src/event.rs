@@ -12,13 +12,23 @@ pub enum Event {
     Status(Status),
     /// What queries answer may differ, for another reason than an edit.
     Changed,
+    /// An event was picked elsewhere; see [`Workbench::picked`](crate::Workbench::picked).
+    Picked,
     /// From a recorder that runs in no terminal, and from its target.
     Output(String),
     Failure(Error),
+    /// News that the user has asked for.
+    Notice(String),
     /// The user wants to see this line, counted from 0, of the file as it is now.
     Show {
         path: PathBuf,
         line: u32,
+    },
+    /// All that is wrong now with this text of a dlet or of `dlight.toml`.
+    Problems {
+        path: PathBuf,
+        text: crate::Text,
+        problems: Vec<crate::authoring::Problem>,
     },
     /// Why the figures on show are missing or doubtful.
     Warning {
@@ -37,6 +47,11 @@ pub struct Status {
     pub metric: Option<String>,
     pub metrics: Vec<MetricSummary>,
     pub showing: bool,
+    pub trusted: bool,
+    /// The target of watch mode.
+    pub watching: Option<String>,
+    /// What `.dlight/` takes, in words.
+    pub disk: Option<String>,
     /// What narrows or changes the figures, in words.
     pub scope: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +63,7 @@ pub struct Status {
 pub enum State {
     #[default]
     Idle,
+    Building,
     Recording,
     Paused,
 }

@@ -15,11 +15,23 @@ pub struct Handle(Sender<Job>);
 impl Handle {
     /// `dlight` is the program that records. `listener` is called on the workbench's thread.
     pub fn start(root: PathBuf, dlight: PathBuf, listener: impl Fn(Event) + Send + 'static) -> Self {
+        Self::start_trusting(root, dlight, true, listener)
+    }
+
+    /// As [`Self::start`], for a workspace that the user may not trust.
+    pub fn start_trusting(
+        root: PathBuf,
+        dlight: PathBuf,
+        is_trusted: bool,
+        listener: impl Fn(Event) + Send + 'static,
+    ) -> Self {
         let (sender, jobs) = mpsc::channel();
         let waker = sender.clone();
         thread::spawn(move || {
             let watch = Watch::new(&root, move || drop(waker.send(Job::FilesChanged))).ok();
-            run(Workbench::new(root, dlight, watch, Box::new(listener)), &jobs);
+            let mut workbench = Workbench::new(root, dlight, watch, Box::new(listener));
+            workbench.is_trusted = is_trusted;
+            run(workbench, &jobs);
         });
         Self(sender)
     }
@@ -27,6 +39,17 @@ impl Handle {
     /// Work that panics is dropped, and the workbench lives on.
     pub fn send(&self, work: impl FnOnce(&mut Workbench) + Send + 'static) {
         let _ = self.0.send(Job::Work(Box::new(work)));
+    }
+
+    /// Opens this workbench's buffers in a new one too, before any edit that is sent to either later.
+    pub fn share_buffers(&self, with: &Self) {
+        let (sender, buffers) = mpsc::channel();
+        self.send(move |workbench| drop(sender.send(workbench.documents.buffers())));
+        with.send(move |workbench| {
+            for (path, text) in buffers.recv().unwrap_or_default() {
+                workbench.documents.open(path, text);
+            }
+        });
     }
 
     /// Stops a recorder that nobody else can see, and ends the thread after the work sent so far.

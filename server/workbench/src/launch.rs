@@ -5,11 +5,13 @@ use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 
 use crate::config::{Config, Target};
+use crate::targets::Targets;
 use crate::{Error, processes, workspace};
 
 #[derive(Clone, Debug, PartialEq)]
+#[expect(clippy::large_enum_variant, reason = "there are never more than a few")]
 pub enum Subject {
-    /// By its name in `dlight.toml`.
+    /// By its name among the [`Targets`].
     Saved(String),
     Program(Target),
     Process(NonZeroU32),
@@ -33,6 +35,10 @@ pub struct Launch {
     /// Added to the environment.
     pub env: BTreeMap<String, String>,
     pub output: PathBuf,
+    /// The subject's, as the list of targets has it.
+    pub name: String,
+    /// Whether the recorder builds first.
+    pub builds: bool,
 }
 
 impl Subject {
@@ -54,8 +60,13 @@ impl Launch {
     ) -> Result<Self, Error> {
         let text = |path: &Path| path.to_string_lossy().into_owned();
         let here = Target { cwd: root.to_owned(), ..Target::default() };
+        let (mut name, mut builds) = (subject.name(), false);
         let (target, what) = match subject {
-            Subject::Saved(name) => (Config::load(root)?.target(name)?, vec![format!("--target={name}")]),
+            Subject::Saved(given) => {
+                let found = Targets::discover(root, &Config::load(root)?).get(given)?;
+                (name, builds) = (found.name.clone(), found.has_build());
+                (found.ready().unwrap_or(found.settings), vec![format!("--target={name}")])
+            }
             Subject::Process(pid) => (here.clone(), vec![format!("--pid={pid}")]),
             Subject::Program(target) => {
                 let target = target.clone().resolve(root);
@@ -66,13 +77,14 @@ impl Launch {
         match subject {
             Subject::Process(pid) if !processes::is_running(*pid) => return Err(Error::NoProcess(*pid)),
             Subject::Process(_) => {}
+            _ if builds => {}
             _ => check_runnable(&target)?,
         }
         let chosen = options.instruments.clone().unwrap_or_else(|| target.instruments.clone());
         let instruments = Target { instruments: chosen, ..Target::default() }.resolve(root).instruments;
         crate::instruments::check(root, &instruments)?;
 
-        let output = workspace::next_output(root, &subject.name())
+        let output = workspace::next_output(root, &name)
             .map_err(|cause| Error::Output { folder: root.join(workspace::FOLDER), cause })?;
         // The recorder applies a saved target's folder and variables itself.
         let Target { cwd, env, .. } = if matches!(subject, Subject::Saved(_)) { here } else { target };
@@ -84,8 +96,16 @@ impl Launch {
         command.extend(options.repeat.map(|count| format!("--repeat={count}")));
         command.extend(options.rate.map(|rate| format!("--rate={rate}")));
         command.extend(what);
-        Ok(Self { command, cwd, env, output })
+        Ok(Self { command, cwd, env, output, name, builds })
     }
+}
+
+/// What to tell the user, if this program was compiled without optimisation.
+pub fn unoptimised(program: &Path) -> Option<String> {
+    let name = program.file_name()?.display();
+    dlight_symbols::is_unoptimised(program).then(|| {
+        format!("{name} was compiled without optimisation, so its costs are not those of a release. Record its build system's target, or compile it with -O2 -g (Cargo: --release)")
+    })
 }
 
 /// A terminal may close on the recorder's own complaint before the user has read it.

@@ -4,10 +4,13 @@
 //! Nothing here knows a protocol, and every figure comes from `dlight-analysis`.
 
 mod annotations;
+pub mod authoring;
 mod baseline;
+mod builds;
 pub mod config;
+mod debugging;
 pub mod disassembly;
-mod documents;
+pub mod documents;
 mod error;
 mod event;
 mod handle;
@@ -20,25 +23,30 @@ mod peers;
 mod placement;
 pub mod preferences;
 pub mod processes;
-pub mod programs;
 mod recorder;
 mod recording;
+pub mod replay;
 mod scope;
 mod shown;
+pub mod targets;
 mod viewing;
 mod watch;
+mod watching;
 mod workbench;
 pub mod workspace;
 
 pub use annotations::{Cost, Details, Difference, Edge, Edges, Figure, HotLine, Lens, Place, SourceLine};
 pub use baseline::{BaselineChoice, BaselineStatus, Compared};
+pub use debugging::{Picked, Stop, Stretch};
 pub use dlight_analysis::Text;
 pub use documents::Documents;
 pub use error::Error;
 pub use event::{Event, MetricSummary, Retry, State, Status};
 pub use handle::Handle;
-pub use launch::{Launch, Options, Subject};
+pub use launch::{Launch, Options, Subject, unoptimised};
+pub use peers::Guest;
 pub use recorder::Order;
 pub use scope::{Mode, Scope};
 pub use viewing::View;
+pub use watch::is_being_written;
 pub use workbench::Workbench;

@@ -25,6 +25,9 @@ pub(crate) type Done = Box<dyn FnOnce(Result<(), Error>) + Send>;
 pub(crate) struct Starting {
     pub(crate) output: PathBuf,
     pub(crate) name: String,
+    /// Whether the recorder builds first.
+    pub(crate) builds: bool,
+    pub(crate) in_terminal: bool,
     /// To be sent once the recorder listens.
     pub(crate) orders: Vec<(Order, Done)>,
     /// Of the process in the user's terminal, if the editor has said.
@@ -76,8 +79,23 @@ fn run_briefly(command: &mut Command) -> Result<String, String> {
 }
 
 impl Starting {
-    pub(crate) fn new(output: PathBuf, name: String) -> Self {
-        Self { output, name, orders: vec![], pid: None, has_appeared: false, since: Instant::now() }
+    pub(crate) fn new(launch: &Launch, in_terminal: bool) -> Self {
+        let Launch { output, name, builds, .. } = launch.clone();
+        Self {
+            output,
+            name,
+            builds,
+            in_terminal,
+            orders: vec![],
+            pid: None,
+            has_appeared: false,
+            since: Instant::now(),
+        }
+    }
+
+    /// A build takes as long as it takes.
+    pub(crate) fn renew_patience(&mut self) {
+        self.since = Instant::now();
     }
 
     /// For a recorder in a terminal. Should its file appear after all, it is shown like any other.
@@ -130,12 +148,14 @@ impl Recorder {
     }
 
     /// Asks it to end as a closing terminal would; for when its file, and so `dlight control`, is out of reach.
-    pub(crate) fn terminate(&self) {
+    pub(crate) fn terminate(&self, is_building: bool) {
         #[cfg(unix)]
-        let _ = rustix::process::kill_process(
-            rustix::process::Pid::from_child(&self.child),
-            rustix::process::Signal::TERM,
-        );
+        {
+            use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+            // Until it records, it passes no signal on to its build tools.
+            let send = if is_building { kill_process_group } else { kill_process };
+            let _ = send(Pid::from_child(&self.child), Signal::TERM);
+        }
     }
 }
 

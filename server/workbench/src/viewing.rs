@@ -7,6 +7,7 @@ use dlight_analysis::{Profile, Timeline};
 use dlight_experiment::{Experiment, FileId, Line, Source, Tail};
 
 use crate::config::Target;
+use crate::targets::Kind;
 use crate::{Error, Event, Options, Scope, Subject, Text, Workbench, config, instruments};
 
 /// The experiment on show, seen through the scope.
@@ -105,6 +106,7 @@ impl Workbench {
     /// What a command line stands for. One that is known keeps its folder; a new one is saved as a target
     /// if its program is there.
     pub fn subject_for(&mut self, command_line: &str) -> Result<Subject, Error> {
+        self.check_trust()?;
         let saved: Vec<_> = self.config()?.targets.keys().cloned().map(Subject::Saved).collect();
         let is_it = |subject: &Subject| {
             self.target_of(subject)
@@ -113,7 +115,19 @@ impl Workbench {
         if let Some(known) = self.likely_subject().into_iter().chain(saved).find(is_it) {
             return Ok(known);
         }
-        crate::launch::check_runnable(&config::parse_command_line(command_line)?.resolve(&self.root))?;
+        let targets = self.targets();
+        if let Some(found) =
+            targets.list(None).into_iter().find(|it| it.typed.command_line(&self.root) == command_line.trim())
+        {
+            // What is typed and is only a program is saved, so that it is offered first from then on.
+            if found.kind != Kind::Executable {
+                return Ok(Subject::Saved(found.name));
+            }
+        }
+        let typed = config::parse_command_line(command_line)?;
+        if targets.base_of(&typed).is_none() {
+            crate::launch::check_runnable(&typed.resolve(&self.root))?;
+        }
         Ok(Subject::Saved(config::save_target(&self.root, command_line, None, None)?))
     }
 
@@ -129,13 +143,14 @@ impl Workbench {
         Ok(())
     }
 
-    fn likely_subject(&self) -> Option<Subject> {
+    /// What the experiment on show was recorded from, else the [usual subject](Self::usual_subject).
+    pub fn likely_subject(&self) -> Option<Subject> {
         self.shown.as_ref().and_then(|shown| shown.subject()).or_else(|| self.usual_subject())
     }
 
     fn target_of(&self, subject: &Subject) -> Option<Target> {
         match subject {
-            Subject::Saved(name) => self.config.target(name).ok(),
+            Subject::Saved(name) => Some(self.targets().get(name).ok()?.typed),
             Subject::Program(target) => Some(target.clone().resolve(&self.root)),
             Subject::Process(_) => None,
         }

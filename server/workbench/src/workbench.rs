@@ -5,12 +5,15 @@ use std::path::{Path, PathBuf};
 
 use crate::annotations::Annotator;
 use crate::baseline::Baseline;
+use crate::builds::Builds;
 use crate::config::{self, Config};
 use crate::peers::Peers;
 use crate::placement::Placer;
 use crate::recording::Recording;
 use crate::shown::Shown;
+use crate::targets::{self, Start, Targets};
 use crate::watch::{Arrivals, Stamp, Watch};
+use crate::watching::Watching;
 use crate::{
     Cost, Details, Documents, Error, Event, HotLine, Lens, Scope, SourceLine, State, Status, workspace,
 };
@@ -21,8 +24,12 @@ pub struct Workbench {
     /// The last one that could be read.
     pub(crate) config: Config,
     pub(crate) shown: Option<Shown>,
+    pub(crate) authoring: crate::authoring::Authoring,
     pub(crate) baseline: Baseline,
     pub(crate) recording: Recording,
+    pub(crate) builds: Builds,
+    pub(crate) watching: Option<Watching>,
+    pub(crate) is_trusted: bool,
     config_stamp: Option<Stamp>,
     watch: Option<Watch>,
     pub(crate) arrivals: Arrivals,
@@ -30,6 +37,7 @@ pub struct Workbench {
     pub(crate) metric: Option<String>,
     pub(crate) scope: Scope,
     pub(crate) peers: Peers,
+    pub(crate) debugging: crate::debugging::Debugging,
     /// How many changes have been told.
     pub(crate) revision: u64,
     showing: bool,
@@ -43,6 +51,8 @@ impl Workbench {
     pub fn status(&self) -> Status {
         let mut status = Status { showing: self.showing, scope: self.scope.describe(), ..Status::default() };
         status.baseline = self.baseline.status();
+        (status.trusted, status.disk) = (self.is_trusted, self.builds.disk.clone());
+        status.watching = self.watching.as_ref().map(|watching| watching.name.clone());
         if let Some(shown) = &self.shown {
             status.metrics = shown.metrics();
             status.metric =
@@ -51,10 +61,13 @@ impl Workbench {
             (status.state, status.elapsed, status.program) =
                 (shown.state(), shown.seconds(), shown.program());
         }
+        if let Some(name) = self.builds.running.as_ref().filter(|_| !self.is_live()) {
+            (status.state, status.elapsed, status.program) = (State::Building, 0.0, Some(name.clone()));
+        }
         if let Some(starting) = &self.recording.starting {
+            let state = if starting.builds { State::Building } else { State::Recording };
             status.experiment = Some(starting.output.to_string_lossy().into_owned());
-            (status.state, status.elapsed, status.program) =
-                (State::Recording, 0.0, Some(starting.name.clone()));
+            (status.state, status.elapsed, status.program) = (state, 0.0, Some(starting.name.clone()));
         }
         status
     }
@@ -66,6 +79,13 @@ impl Workbench {
 
     pub fn lenses(&mut self, path: &Path) -> Vec<Lens> {
         self.decorator().map(|mut annotator| annotator.lenses(path)).unwrap_or_default()
+    }
+
+    /// Where the file's Record lenses go. There are none for another root's file.
+    pub fn starts(&mut self, path: &Path) -> Vec<Start> {
+        let is_wanted = self.is_trusted && self.config.has_record_lenses;
+        let Some(text) = self.documents.current(path).filter(|_| is_wanted) else { return vec![] };
+        targets::starts(&self.root, &crate::documents::real(path), text.as_str())
     }
 
     pub fn details(&mut self, path: &Path, line: u32) -> Option<Details> {
@@ -105,6 +125,25 @@ impl Workbench {
         self.showing
     }
 
+    /// Without trust, experiments still show, and nothing is run.
+    pub fn trust(&mut self, is_trusted: bool) {
+        (self.is_trusted, self.changed) = (is_trusted, true);
+        if !is_trusted {
+            self.stop_watching();
+        }
+    }
+
+    /// Tells the status and a change, for a door that has turned to this workbench from another.
+    pub fn announce(&mut self) {
+        self.tell(Event::Status(self.status()));
+        self.changed = true;
+    }
+
+    /// By the settings as they were last read.
+    pub fn targets(&self) -> Targets<'_> {
+        Targets::discover(&self.root, &self.config)
+    }
+
     /// As saved this moment.
     pub fn config(&mut self) -> Result<&Config, Error> {
         let config = Config::load(&self.root)?;
@@ -124,14 +163,19 @@ impl Workbench {
             root,
             config: Config::default(),
             shown: None,
+            authoring: Default::default(),
             baseline: Baseline::default(),
             recording: Recording::new(dlight),
+            builds: Builds::default(),
+            watching: None,
+            is_trusted: true,
             config_stamp: None,
             watch,
             arrivals: Arrivals::default(),
             metric: None,
             scope: Scope::default(),
             peers: Peers::default(),
+            debugging: Default::default(),
             revision: 0,
             showing: true,
             listener,
@@ -158,8 +202,11 @@ impl Workbench {
         {
             self.tell(Event::Failure(error));
         }
+        self.reload_dlets();
+        self.note_changes();
         // Asked first: once the recorder has ended, what follows sees all that it did.
         let failure = self.check_recorders();
+        let failure = self.check_build().or(failure);
         self.read_more();
         if let Some(path) = self.next_to_show()
             && let Err(error) = self.show(&path)
@@ -168,10 +215,13 @@ impl Workbench {
             self.tell(Event::Failure(error));
         }
         self.settle_start(failure);
+        self.measure_disk();
+        self.act_on_changes();
     }
 
     /// Tells the door what has changed since the last call.
     pub(crate) fn publish(&mut self) {
+        self.check_drafts();
         self.compare();
         let status = self.status();
         if self.published.as_ref() != Some(&status) {
@@ -233,6 +283,7 @@ impl Workbench {
             let retries = if self.published.is_some() { self.retries() } else { vec![] };
             self.tell(Event::Warning { text, retries });
         }
+        self.point_out_unoptimised();
     }
 
     fn decorator(&mut self) -> Option<Annotator<'_>> {

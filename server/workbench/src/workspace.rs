@@ -24,8 +24,13 @@ pub fn newest_experiment(root: &Path) -> Option<PathBuf> {
     newest(experiments(root))
 }
 
-/// `.dlight/<program>.<n>.dlight`, with `n` above all in use. Makes the folder, but not the file.
-pub fn next_output(root: &Path, program: &str) -> io::Result<PathBuf> {
+/// Where dlight's own builds go.
+pub(crate) fn builds(root: &Path) -> PathBuf {
+    root.join(FOLDER).join("build")
+}
+
+/// Private, and hidden from git.
+pub(crate) fn make_folder(root: &Path) -> io::Result<PathBuf> {
     let folder = root.join(FOLDER);
     let mut builder = DirBuilder::new();
     #[cfg(unix)]
@@ -35,7 +40,12 @@ pub fn next_output(root: &Path, program: &str) -> io::Result<PathBuf> {
     if ignore.symlink_metadata().is_err() {
         fs::write(ignore, "*\n")?;
     }
-    let stem = stem(program);
+    Ok(folder)
+}
+
+/// `.dlight/<program>.<n>.dlight`, with `n` above all in use. Makes the folder, but not the file.
+pub fn next_output(root: &Path, program: &str) -> io::Result<PathBuf> {
+    let (folder, stem) = (make_folder(root)?, stem(program));
     let used = experiments(root).filter_map(|path| Some(numbered(&path).filter(|(of, _)| *of == stem)?.1));
     let number = used.max().unwrap_or(0).saturating_add(1);
     Ok(folder.join(format!("{stem}.{number}.{EXTENSION}")))

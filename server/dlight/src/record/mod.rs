@@ -5,6 +5,7 @@ mod output;
 mod status_line;
 
 use std::io::Write;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Context;
@@ -13,6 +14,7 @@ use dlight_dlet::{Catalog, Setting};
 use dlight_experiment::Reader;
 use dlight_record::{Error, Plan, Sources, Subject};
 use dlight_workbench::config::Config;
+use dlight_workbench::targets::Targets;
 use dlight_workbench::{instruments, workspace};
 
 use self::arguments::Archive;
@@ -35,12 +37,21 @@ pub fn run(args: Args) -> ExitCode {
 
 fn record(args: Args) -> anyhow::Result<u8> {
     let quiet = args.quiet;
-    let outcome = dlight_record::record(&plan(args)?, &mut StatusLine::new(quiet))?;
+    if args.tied {
+        rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::TERM))?;
+    }
+    let plan = plan(args)?;
+    let outcome = dlight_record::record(&plan, &mut StatusLine::new(quiet))?;
     if !quiet {
         // The experiment is safe by now, so nothing here changes the status.
         let mut text = b"\n".to_vec();
         if let Ok((_, experiment)) = Reader::open(&outcome.experiment) {
             let _ = crate::report::summary(&experiment, &mut text);
+        }
+        if let Some(advice) =
+            plan.command.first().and_then(|it| dlight_workbench::unoptimised(&plan.cwd.join(it)))
+        {
+            let _ = writeln!(text, "\n{}.", dlight_analysis::format::escaped(&advice, |_| false));
         }
         let here = std::env::current_dir().unwrap_or_default();
         let path = outcome.experiment.strip_prefix(here).unwrap_or(&outcome.experiment);
@@ -59,10 +70,10 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         None => workspace::root(&here),
     };
     let config = Config::load(&root)?;
-    let target = args.target.as_deref().map(|name| config.target(name)).transpose()?;
-    let args = match &target {
-        Some(target) if !target.options.is_empty() => {
-            Args::after(&target.options).context("bad `options` in dlight.toml")?
+    let found = args.target.as_deref().map(|name| Targets::discover(&root, &config).get(name)).transpose()?;
+    let mut args = match &found {
+        Some(found) if !found.settings.options.is_empty() => {
+            Args::after(&found.settings.options).context("bad `options` in dlight.toml")?
         }
         _ => args,
     };
@@ -70,6 +81,15 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         args.pause_signal.is_none() || args.pause_signal != args.snapshot_signal,
         "--pause-signal and --snapshot-signal need different signals"
     );
+    let is_taken = |output: &Option<PathBuf>| output.as_ref().is_some_and(|path| path.exists());
+    let was_taken = is_taken(&args.output);
+    let target = found.as_ref().map(|found| found.build(&root, args.quiet)).transpose()?;
+    // Another recording may have been given that name during the build.
+    if !was_taken && is_taken(&args.output) {
+        args.output = None;
+    }
+    args.target = found.map(|found| found.name);
+    let maps = config.source_maps_for(&target.clone().unwrap_or_default());
     let (command, cwd, env, saved_instruments) = match target {
         None => (args.command, here.clone(), vec![], vec![]),
         Some(target) => {
@@ -125,12 +145,15 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
     ) {
         (Some(pid), ..) => (Subject::Process(pid), dlight_record::command_of(pid).into_iter().next()),
         (_, Some(cgroup), program) => (Subject::Cgroup(cgroup), program),
+        (.., program) if !args.debuggee.is_empty() => (Subject::Debuggee(args.debuggee), program),
         (.., program) => (if args.all { Subject::Machine } else { Subject::Command }, program),
     };
     let rank = output::rank();
     let output = match args.output {
         Some(pattern) => output::chosen(&here, &pattern, rank)?,
-        None => output::numbered(&root, program.unwrap_or_else(|| "machine".to_owned()))?,
+        None => {
+            output::numbered(&root, args.target.clone().or(program).unwrap_or_else(|| "machine".to_owned()))?
+        }
     };
     let roots = std::iter::once(root).chain(config.source_roots).collect();
     Ok(Plan {
@@ -144,7 +167,7 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         dlets,
         sources: Sources {
             roots,
-            maps: config.source_maps,
+            maps,
             archive: args.archive != Archive::None,
             archive_binaries: args.archive == Archive::All,
         },
@@ -156,5 +179,6 @@ fn plan(args: Args) -> anyhow::Result<Plan> {
         pause_signal: args.pause_signal,
         snapshot_signal: args.snapshot_signal,
         agent: AGENT,
+        read_counts: |bytes, path| dlight_formats::callgrind_counts(bytes, path).map_err(|it| it.to_string()),
     })
 }

@@ -72,6 +72,18 @@ impl Dwarf {
         Some(frames)
     }
 
+    /// The compiler of the code at `address`, and the attributes of its function if that is described.
+    pub fn origin(&mut self, address: u64) -> Option<(String, Option<Vec<gimli::DwAt>>)> {
+        let unit = self.units.holding(address)?;
+        let (entries, function) =
+            (self.units[unit].entries(), self.units[unit].outline().function_at(address));
+        let top = entries.entry(entries.header.root_offset()).ok()?;
+        let producer = entries.attr_string(top.attr_value(gimli::DW_AT_producer)?).ok()?;
+        let function = function.and_then(|offset| entries.entry(offset).ok());
+        let names = function.map(|entry| entry.attrs().iter().map(gimli::Attribute::name).collect());
+        Some((String::from_utf8_lossy(&producer).into_owned(), names))
+    }
+
     /// The function that holds `address`. Assembly has none, nor has a function without inlined calls
     /// when only line tables were asked for.
     fn body_at(&mut self, unit: UnitId, address: u64) -> (Option<Entry>, Arc<Body>) {

@@ -1,6 +1,7 @@
 //! The experiment bar: targets, instruments and Record.
 
-use dlight_workbench::{Launch, Options, Subject, Workbench, instruments, programs};
+use dlight_workbench::targets::Kind;
+use dlight_workbench::{Launch, Options, Subject, Workbench, instruments};
 use tokio::sync::mpsc::UnboundedSender;
 
 use super::Refusal;
@@ -8,12 +9,15 @@ use crate::protocol::{Setup, Wish};
 
 pub fn setup(workbench: &mut Workbench) -> Result<Setup, Refusal> {
     let root = workbench.root().to_owned();
-    let saved = workbench.config()?.targets.iter();
-    let mut targets: Vec<_> =
-        saved.map(|(name, target)| (target.command_line(&root), Some(name.clone()))).collect();
-    for program in programs::find(&root) {
-        if !targets.iter().any(|(known, _)| *known == program.command_line) {
-            targets.push((program.command_line, None));
+    workbench.config()?;
+    let mut targets: Vec<(String, String)> = vec![];
+    for found in workbench.targets().list(None) {
+        let line = found.typed.command_line(&root);
+        if !targets.iter().any(|(known, _)| *known == line) {
+            targets.push((
+                line,
+                if found.kind == Kind::Saved { found.name } else { found.kind.title().to_owned() },
+            ));
         }
     }
     let listed = instruments::list(&root).into_iter();

@@ -43,6 +43,8 @@ pub struct Entry {
     pub line: Option<Line>,
     pub depth: usize,
     pub open: Option<bool>,
+    /// Nanoseconds, for a function whose calls were counted.
+    pub per_call: Option<i64>,
 }
 
 impl Sheet {
@@ -93,7 +95,13 @@ impl Sheet {
         for cost in view.profile.functions() {
             let (id, function) = (view.profile.key(cost.id), Some(cost.id));
             sheet.push(
-                Entry { id, function, line: cost.symbol.line, ..Entry::default() },
+                Entry {
+                    id,
+                    function,
+                    line: cost.symbol.line,
+                    per_call: view.profile.time_per_call(&cost),
+                    ..Entry::default()
+                },
                 cost.own,
                 cost.total,
             );

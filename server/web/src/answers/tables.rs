@@ -25,8 +25,8 @@ const MOST_ROWS: usize = 1000;
 struct Arranged<'a> {
     sheet: &'a Sheet,
     view: View<'a>,
-    /// Each column's metric, and whether it is the own cost.
-    columns: Vec<(usize, bool)>,
+    /// Each column's metric, and which part of it.
+    columns: Vec<(usize, Part)>,
     sort: Option<Sort>,
     /// `None` is `<Total>`.
     rows: Vec<Option<usize>>,
@@ -136,8 +136,10 @@ impl<'a> Arranged<'a> {
         };
         let has_own = sheet.form != Form::Groups;
         let metrics = (0..view.profile.metrics().len()).filter(is_wanted);
-        let columns = metrics.flat_map(|metric| [(metric, true), (metric, false)]);
-        let columns = columns.filter(|&(_, own)| has_own || !own).collect();
+        let columns = metrics.flat_map(|metric| [(metric, Part::Own), (metric, Part::Total)]);
+        let is_timed = sheet.entries.iter().any(|entry| entry.per_call.is_some());
+        let per_call = view.profile.metric("cpu").filter(|_| is_timed).map(|cpu| (cpu, Part::PerCall));
+        let columns = columns.filter(|&(_, part)| has_own || part != Part::Own).chain(per_call).collect();
         let mut table = Self { sheet, view, columns, sort: None, rows: vec![] };
 
         let search = if sheet.form == Form::Tree { String::new() } else { query.search.to_lowercase() };
@@ -165,7 +167,8 @@ impl<'a> Arranged<'a> {
             wanted.filter(|sort| matches!(&*sort.column, "name" | "note") || named(&sort.column).is_some());
         let sort = sort.cloned().unwrap_or_else(|| {
             let others = sheet.metrics.first().filter(|_| !sheet.metrics.contains(&view.metric));
-            let usual = (others.copied().unwrap_or(view.metric), sheet.form == Form::Code);
+            let part = if sheet.form == Form::Code { Part::Own } else { Part::Total };
+            let usual = (others.copied().unwrap_or(view.metric), part);
             Sort { column: self.column(usual).key, descending: true }
         });
         match named(&sort.column) {
@@ -192,31 +195,41 @@ impl<'a> Arranged<'a> {
     fn find(&self, id: Option<u64>) -> Option<usize> {
         let id_of = |row: &Option<usize>| row.map_or(0, |row| self.sheet.entries[row].id);
         let cost = |&position: &usize| {
-            [true, false].map(|own| self.value(self.rows[position], (self.view.metric, own)))
+            [Part::Own, Part::Total].map(|part| self.value(self.rows[position], (self.view.metric, part)))
         };
         let costliest = || (0..self.rows.len()).filter(|_| self.sheet.form == Form::Listing).max_by_key(cost);
         id.and_then(|id| self.rows.iter().position(|row| id_of(row) == id)).or_else(costliest)
     }
 
-    fn value(&self, row: Option<usize>, (metric, own): (usize, bool)) -> i64 {
+    fn value(&self, row: Option<usize>, (metric, part): (usize, Part)) -> i64 {
         match row {
+            _ if part == Part::PerCall => row.and_then(|row| self.sheet.entries[row].per_call).unwrap_or(0),
             None => self.view.profile.total()[metric],
-            Some(row) if own => self.sheet.own(row)[metric],
+            Some(row) if part == Part::Own => self.sheet.own(row)[metric],
             Some(row) => self.sheet.total(row)[metric],
         }
     }
 
-    fn column(&self, (metric, own): (usize, bool)) -> Column {
+    fn column(&self, (metric, part): (usize, Part)) -> Column {
         let metric = self.view.profile.metrics()[metric].name.clone();
-        Column { key: format!("{metric}.{}", if own { "self" } else { "total" }), metric, own }
+        let ending = match part {
+            Part::Own => "self",
+            Part::Total => "total",
+            Part::PerCall => "per-call",
+        };
+        Column { key: format!("{metric}.{ending}"), metric, part }
     }
 
     fn row(&self, row: Option<usize>) -> Row {
         let (view, entry) = (&self.view, row.map(|row| &self.sheet.entries[row]));
-        let cost = |&column: &(usize, bool)| {
-            Some(self.value(row, column))
-                .filter(|&value| value != 0)
-                .map(|value| Cost::of(view, column.0, value))
+        let cost = |&column: &(usize, Part)| {
+            let cost = Cost::of(view, column.0, Some(self.value(row, column)).filter(|&value| value != 0)?);
+            // A mean is no share of anything.
+            Some(if column.1 == Part::PerCall {
+                Cost { percent: String::new(), share: 0.0, ..cost }
+            } else {
+                cost
+            })
         };
         Row {
             id: entry.map_or(0, |entry| entry.id),

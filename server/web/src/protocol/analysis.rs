@@ -87,7 +87,17 @@ pub struct Table {
 pub struct Column {
     pub key: String,
     pub metric: String,
-    pub own: bool,
+    pub part: Part,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize, TS)]
+pub enum Part {
+    #[serde(rename = "self")]
+    Own,
+    #[serde(rename = "total")]
+    Total,
+    #[serde(rename = "per call")]
+    PerCall,
 }
 
 #[derive(Serialize, TS)]

@@ -13,10 +13,11 @@ use super::Cost;
 pub struct State {
     /// Changes whenever another answer may.
     pub revision: u64,
-    #[ts(type = r#""idle" | "recording" | "paused""#)]
+    #[ts(type = r#""idle" | "building" | "recording" | "paused""#)]
     pub activity: dlight_workbench::State,
     pub has_editor: bool,
     pub scope: Scope,
+    pub picked: Option<super::Picked>,
     pub baseline: Option<dlight_workbench::BaselineStatus>,
     pub experiment: Option<Summary>,
 }
@@ -85,8 +86,8 @@ pub struct Overview {
 
 #[derive(Serialize, TS)]
 pub struct Setup {
-    /// Command lines: the saved targets with their names, then the programs that were found.
-    pub targets: Vec<(String, Option<String>)>,
+    /// Command lines: the saved targets with their names, then the discovered ones with their kinds.
+    pub targets: Vec<(String, String)>,
     /// With their descriptions.
     pub instruments: Vec<(String, String)>,
     pub usual: Wish,

@@ -7,6 +7,7 @@ use std::path::Path;
 use toml_edit::{Array, DocumentMut, InlineTable, Item, Table, value};
 
 use super::{Config, ConfigError, FILE, Target, invalid, read};
+use crate::targets::Targets;
 use crate::workspace;
 
 /// Returns the target's name. Without `name`, that is the one the command line already has, else the
@@ -17,12 +18,16 @@ pub fn save_target(
     name: Option<&str>,
     instruments: Option<&[String]>,
 ) -> Result<String, ConfigError> {
-    let (target, stem) = parse(command_line.trim())?;
+    let (mut target, mut stem) = parse(command_line.trim())?;
     let text = read(root)?;
     let config = Config::parse(root, &text)?;
+    if let Some(base) = Targets::discover(root, &config).base_of(&target) {
+        // Under its base's name, it is also what that one's Record lens runs.
+        (target.program, target.base, stem) = (Default::default(), Some(base.clone()), base);
+    }
     let resolved = target.clone().resolve(root);
     let is_same =
-        |saved: &Target| Target { instruments: vec![], options: vec![], ..saved.clone() } == resolved;
+        |saved: &Target| saved.cwd == resolved.cwd && saved.command_line(root) == resolved.command_line(root);
     let name = name.filter(|name| !name.is_empty()).map(str::to_owned).unwrap_or_else(|| {
         let saved = config.targets.iter().find(|(_, saved)| is_same(saved));
         saved.map_or_else(|| free_name(&config, &stem), |(name, _)| name.clone())
@@ -33,7 +38,11 @@ pub fn save_target(
         .map_err(|error| invalid(root, &text, error.span().map(|span| span.start), error.message()))?;
     let table = entry(&mut document, &name);
     if !config.targets.get(&name).is_some_and(is_same) {
-        set(table, "program", Some(value(&*target.program.to_string_lossy())));
+        set(table, "program", target.base.is_none().then(|| value(&*target.program.to_string_lossy())));
+        set(table, "base", target.base.as_ref().filter(|&base| *base != name).map(value));
+        if target.base.is_none() {
+            set(table, "build-options", None);
+        }
         set(table, "args", list(&target.args));
         let env = InlineTable::from_iter(&target.env);
         set(table, "env", (!env.is_empty()).then(|| value(env)));

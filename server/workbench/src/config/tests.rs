@@ -13,7 +13,7 @@ fn workspace(text: impl AsRef<[u8]>) -> TempDir {
 fn saved(before: &str, line: &str, name: Option<&str>) -> (String, String) {
     let folder = workspace(before);
     let name = save_target(folder.path(), line, name, None).unwrap();
-    Config::load(folder.path()).unwrap().target(&name).unwrap();
+    assert!(Config::load(folder.path()).unwrap().targets.contains_key(&name));
     (name, fs::read_to_string(folder.path().join(FILE)).unwrap())
 }
 
@@ -30,12 +30,11 @@ fn paths_start_at_the_root_also_with_a_bom_and_crlf() {
          [targets.b]\r\nprogram = 'sort'\r\ncwd = 'data'\r\n[hints]\r\nthreshold = 2\r\n",
     );
     let (root, config) = (folder.path(), Config::load(folder.path()).unwrap());
-    let (a, b) = (config.target("a").unwrap(), config.target("b").unwrap());
+    let (a, b) = (config.targets["a"].clone(), config.targets["b"].clone());
     assert_eq!((&*a.program, &*a.cwd), (&*root.join("build/a"), root));
     assert_eq!(a.instruments, ["io", root.join("my/own.toml").to_str().unwrap()]);
     assert_eq!((b.program, b.cwd), ("sort".into(), root.join("data")));
     assert_eq!(config.hint_threshold, 0.02);
-    assert_eq!(config.target("c").unwrap_err().to_string(), "there is no target `c`; dlight.toml has: a, b");
 }
 
 #[test]
@@ -49,8 +48,13 @@ fn the_longest_source_map_wins_and_matches_whole_names() {
 #[test]
 fn errors_give_the_line_and_the_cause() {
     for (text, expected) in [
-        (&b"[targets.a]\nprogram = 'a'\narg = []\n"[..], ":3: unknown field `arg`"),
-        (b"\n[targets.a]\nargs = []\n", ":2: missing field `program`"),
+        (&b"[targets.a]\nprogram = 'a'\narg = []\n"[..], ":3: unknown key `arg` (did you mean `args`?)"),
+        (b"\n[target.a]\n", ":2: unknown key `target` (did you mean `targets`?)"),
+        (
+            b"[hints]\nrecord_lenses = false\n",
+            ":2: unknown key `record_lenses` (did you mean `record-lenses`?)",
+        ),
+        (b"\n[targets.a]\nprogram = 'a'\nbase = 'b'\n", ":2: a target has a `program` or a `base`, not both"),
         (b"[hints]\nthreshold = 101\n", ":2: the threshold is a percentage"),
         (b"\n\n[targets\n", ":3: "),
         (b"\n# caf\xe9\n", ":2: this is not UTF-8"),

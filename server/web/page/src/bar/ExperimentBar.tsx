@@ -38,7 +38,7 @@ export function ExperimentBar() {
           Stop
         </button>
       )}
-      {!isIdle && <Orders />}
+      {!isIdle && activity.value !== "building" && <Orders />}
       <Target disabled={!isIdle} />
       <Tool
         icon="attach"
@@ -92,7 +92,7 @@ function Target({ disabled }: { disabled: boolean }) {
       <input
         type="text"
         aria-label="Target"
-        placeholder="Program and arguments, as in a shell"
+        placeholder="A target or program, and its arguments"
         spellcheck={false}
         disabled={disabled}
         value={commandLine}
@@ -109,7 +109,7 @@ function Target({ disabled }: { disabled: boolean }) {
         onClick={(event) =>
           openMenu(
             event,
-            targets.map(([line, name]) => [line, () => choose(line), name ?? ""]),
+            targets.map(([line, note]) => [line, () => choose(line), note]),
           )
         }
       />
@@ -162,6 +162,13 @@ function InstrumentList() {
 
 function RunSummary() {
   const shown = experiment.value;
+  if (activity.value === "building") {
+    return (
+      <output class="summary" aria-label="Run summary">
+        <b>Building…</b>
+      </output>
+    );
+  }
   if (!shown) return <output class="summary">{activity.value !== "idle" && "Starting…"}</output>;
   return (
     <output class="summary" aria-label="Run summary" aria-live="off">

@@ -249,10 +249,10 @@ function Cells({ row, isListing, toggle }: { row: Row; isListing: boolean; toggl
   );
 }
 
-function columnTitle({ metric, own }: Column): ComponentChildren {
+function columnTitle({ metric, part }: Column): ComponentChildren {
   return (
     <span>
-      <span class="metric">{metric}</span> <span class="quiet">{own ? "self" : "total"}</span>
+      <span class="metric">{metric}</span> <span class="quiet">{part}</span>
     </span>
   );
 }
