@@ -1,8 +1,10 @@
 // The entry point: binds each command to its module. No process starts until there is something to show.
 
 import * as vscode from "vscode";
-import { openExperiment, startOnceRecorded, switchMetric } from "./experiments";
+import { profileConfiguration, registerDebugType } from "./debugging";
+import { openExperiment, switchMetric } from "./experiments";
 import { showHeat } from "./heat";
+import { Instruments } from "./instruments";
 import { pickCaller, pickHotLine, stepToHotLine } from "./navigation";
 import { Navigator } from "./navigator";
 import { showPage, showScope } from "./page";
@@ -10,13 +12,16 @@ import { showError } from "./plainText";
 import type { Listing } from "./protocol";
 import { Recording } from "./recording";
 import { Server } from "./server";
+import { startWhenNeeded } from "./startup";
 import { showStatus } from "./statusBar";
+import { pickProcess } from "./targetPicker";
 
 let activeServer: Server | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
-  const server = new Server(context.asAbsolutePath("bin/dlight"));
-  const recording = new Recording(server, context.workspaceState);
+  const server = new Server(context.extension);
+  const instruments = new Instruments(server, context.workspaceState);
+  const recording = new Recording(server, instruments);
   const navigator = new Navigator(server);
   const restart = () => server.stop().then(() => server.start());
   activeServer = server;
@@ -28,7 +33,13 @@ export function activate(context: vscode.ExtensionContext): void {
     ),
     command("chooseTarget", () => recording.chooseTarget()),
     command("attach", () => recording.attach()),
-    command("chooseInstruments", () => recording.chooseInstruments()),
+    command("trace", (argument: object) => recording.trace(argument)),
+    command("watch", () => recording.watch()),
+    command("stopWatching", () => server.execute("dlight.watch", { watching: false })),
+    command("profileConfiguration", () => profileConfiguration(instruments)),
+    command("pickProcess", async () => (await pickProcess(server))?.toString()),
+    command("chooseInstruments", () => instruments.choose()),
+    command("newInstrument", () => instruments.create()),
     ...(["stop", "pause", "resume", "snapshot", "toggle", "clearScope"] as const).map((name) =>
       command(name, () => server.execute(`dlight.${name}`, {})),
     ),
@@ -39,7 +50,7 @@ export function activate(context: vscode.ExtensionContext): void {
     command("showCallers", pickCaller),
     command("metric", () => switchMetric(server)),
     command("open", (file?: vscode.Uri) => openExperiment(server, file)),
-    ...(["setBaseline", "merge", "rename", "saveAs", "delete"] as const).map((name) =>
+    ...(["setBaseline", "replay", "merge", "rename", "saveAs", "delete"] as const).map((name) =>
       command(name, (row?: Listing) => navigator[name](row)),
     ),
     command("compareWithPrevious", () => server.execute("dlight.baseline", { previous: true })),
@@ -50,10 +61,12 @@ export function activate(context: vscode.ExtensionContext): void {
     }),
     server,
     navigator,
+    recording,
+    registerDebugType(context.extension, server, instruments),
     showHeat(server),
     showStatus(server),
     showScope(server),
-    startOnceRecorded(server),
+    startWhenNeeded(server),
   );
 }
 

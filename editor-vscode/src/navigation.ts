@@ -40,6 +40,31 @@ export async function stepToHotLine(server: Server, direction: 1 | -1): Promise<
   else await server.execute("dlight.showHottest", {});
 }
 
+/**
+ * Opens the hottest line of a new recording if no file on screen has a cost in it.
+ * While the recording runs, it does so only into an empty window.
+ */
+export function revealOnceCostly(server: Server, experiment: string): vscode.Disposable {
+  let isWaiting = vscode.workspace.getConfiguration("dlight").get<boolean>("revealHottestLine");
+
+  async function look(): Promise<void> {
+    const editors = vscode.window.visibleTextEditors.filter(({ viewColumn }) => viewColumn);
+    const { status } = server;
+    if (!isWaiting || status?.experiment !== experiment || (editors.length && status.state !== "idle"))
+      return;
+    const [hottest] = await server.request("dlight/hotLines", { limit: 1 });
+    const heat = await Promise.all(editors.map(({ document }) => server.lineHeat(document)));
+    if (!hottest || !isWaiting) return;
+    isWaiting = false;
+    if (!heat.flat().length) await open(hottest, { preview: true, preserveFocus: true });
+  }
+
+  // Nobody asked for this, so a file that is gone, or a server that has died, is no matter.
+  const lookQuietly = () => look().catch(() => {});
+  lookQuietly();
+  return vscode.Disposable.from(server.onChange(lookQuietly), server.onStatus(lookQuietly));
+}
+
 interface PlaceItem extends vscode.QuickPickItem {
   place: Place;
 }

@@ -2,7 +2,9 @@
 
 import { basename } from "node:path";
 import * as vscode from "vscode";
+import { replay } from "./debugging";
 import { withoutIcons } from "./plainText";
+import { activeFolder } from "./program";
 import type { Listing } from "./protocol";
 import type { Server } from "./server";
 
@@ -25,6 +27,7 @@ export class Navigator implements vscode.TreeDataProvider<Listing>, vscode.Dispo
       const baseline = status?.baseline;
       const name = baseline?.path ? basename(baseline.path, ".dlight") : "the previous run";
       this.view.message = baseline ? `Against ${name}: ${baseline.summary}` : "";
+      this.view.description = [status?.root, status?.disk].filter(Boolean).join(" · ");
       vscode.commands.executeCommand("setContext", "dlight.hasBaseline", Boolean(baseline));
     });
     this.subscriptions = vscode.Disposable.from(this.view, watcher, status, ...changes);
@@ -56,13 +59,17 @@ export class Navigator implements vscode.TreeDataProvider<Listing>, vscode.Dispo
   }
 
   async setBaseline(row?: Listing): Promise<void> {
-    const path = row?.path ?? (await this.pick("Select the baseline", false))?.[0];
+    const path = row?.path ?? (await this.pick("Set as Baseline", false))?.[0];
     if (path) await this.server.execute("dlight.baseline", { path });
+  }
+
+  async replay(row?: Listing): Promise<void> {
+    await replay(this.pathOf(row));
   }
 
   async merge(row?: Listing): Promise<void> {
     const selected = row && this.view.selection.length > 1 && this.view.selection.map(({ path }) => path);
-    const paths = selected || (await this.pick("Select the experiments to merge", true, row));
+    const paths = selected || (await this.pick("Experiments to Merge", true, row));
     if (paths) await this.server.execute("dlight.merge", { paths });
   }
 
@@ -77,7 +84,7 @@ export class Navigator implements vscode.TreeDataProvider<Listing>, vscode.Dispo
 
   async saveAs(row?: Listing): Promise<void> {
     const path = this.pathOf(row);
-    const folder = this.server.folder?.uri;
+    const folder = activeFolder()?.uri;
     const to = await vscode.window.showSaveDialog({
       title: "Save Experiment As",
       ...(folder && { defaultUri: vscode.Uri.joinPath(folder, basename(path)) }),
@@ -106,11 +113,7 @@ export class Navigator implements vscode.TreeDataProvider<Listing>, vscode.Dispo
     return path;
   }
 
-  private async pick(
-    placeHolder: string,
-    canPickMany: boolean,
-    picked?: Listing,
-  ): Promise<string[] | undefined> {
+  private async pick(title: string, canPickMany: boolean, picked?: Listing): Promise<string[] | undefined> {
     const listings = await this.server.request("dlight/experiments", {});
     if (!listings.length) throw new Error("there is no experiment yet; press Record first");
     const items = listings.map((listing) => ({
@@ -119,7 +122,7 @@ export class Navigator implements vscode.TreeDataProvider<Listing>, vscode.Dispo
       description: withoutIcons(describe(listing)),
       picked: listing.path === picked?.path,
     }));
-    const choice = await vscode.window.showQuickPick(items, { placeHolder, canPickMany });
+    const choice = await vscode.window.showQuickPick(items, { title, canPickMany });
     return choice && [choice].flat().map(({ path }) => path);
   }
 }

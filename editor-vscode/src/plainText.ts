@@ -7,9 +7,13 @@ export function withoutIcons(text: string): string {
   return text.replace(/\$\([\w~-]+\)/g, "\\$&");
 }
 
+/** For notifications, where `[text](command:…)` would be a link, and which have no escape for it. */
+export function withoutLinks(text: string): string {
+  return text.replaceAll("](", "] (");
+}
+
 /** Answers with the action that the user chose. */
 export function showError(error: unknown, ...actions: string[]): Thenable<string | undefined> {
   const message = error instanceof Error ? error.message : String(error);
-  // `[text](command:…)` would be a link, and notifications have no escape for it.
-  return vscode.window.showErrorMessage(`dlight: ${message.replaceAll("](", "] (")}`, ...actions);
+  return vscode.window.showErrorMessage(`dlight: ${withoutLinks(message)}`, ...actions);
 }

@@ -10,6 +10,9 @@ export interface Status {
   showing: boolean;
   baseline?: { path: string | null; summary: string; compared: boolean };
   scope: string | null;
+  watching: string | null;
+  root: string | null;
+  disk: string | null;
 }
 
 export interface LineHeat {
@@ -34,9 +37,25 @@ export interface Callers {
   callers: (Place & { function: string; label: string })[];
 }
 
+/** What `dlight.record` takes to name a target. */
+export type Subject = object;
+
+export interface Target {
+  name: string;
+  kind: string;
+  detail: string;
+  root: string | null;
+  record: Subject;
+}
+
 export interface Targets {
-  saved: { name: string; commandLine: string }[];
-  found: { path: string; commandLine: string }[];
+  targets: Target[];
+  last: string | null;
+}
+
+export interface Started {
+  experiment: string | null;
+  needsTarget?: boolean;
 }
 
 export interface Instrument {
@@ -71,9 +90,9 @@ export interface RunInTerminal {
 /** Each request's parameters and answer. */
 export interface Requests {
   "dlight/lineHeat": [{ textDocument: { uri: string } }, LineHeat[]];
-  "dlight/hotLines": [object, HotLine[]];
+  "dlight/hotLines": [{ limit?: number }, HotLine[]];
   "dlight/experiments": [object, Listing[]];
-  "dlight/targets": [object, Targets];
+  "dlight/targets": [{ uri?: string }, Targets];
   "dlight/instruments": [object, Instrument[]];
   "dlight/counters": [object, string[]];
   "dlight/processes": [object, Process[]];
@@ -84,7 +103,10 @@ export interface Requests {
 
 /** Each command's argument and answer. */
 export interface Commands {
-  "dlight.record": [object, { needsTarget?: boolean }];
+  "dlight.record": [object, Started];
+  "dlight.trace": [object, Started];
+  "dlight.watch": [{ watching: boolean }, { needsTarget?: boolean }];
+  "dlight.newInstrument": [{ name?: string }, { path: string }];
   "dlight.saveTarget": [{ commandLine: string }, { target: string }];
   "dlight.stop": [object, null];
   "dlight.pause": [object, null];

@@ -1,24 +1,29 @@
-// Starting a recording: asks what to run or attach to, and with which instruments.
+// Starting a recording: of the last target or a chosen one, of a process, of one function's calls, or after each rebuild.
 
 import * as vscode from "vscode";
-import { showError, withoutIcons } from "./plainText";
-import type { Targets } from "./protocol";
+import type { Instruments } from "./instruments";
+import { revealOnceCostly } from "./navigation";
+import { showError } from "./plainText";
+import { activeFile } from "./program";
+import type { Started } from "./protocol";
 import type { Server } from "./server";
+import { pickProcess, pickTarget } from "./targetPicker";
 
-export class Recording {
+export class Recording implements vscode.Disposable {
+  private revealing?: vscode.Disposable;
+
   constructor(
     private readonly server: Server,
-    private readonly memory: vscode.Memento,
+    private readonly instruments: Instruments,
   ) {}
 
-  /** `argument` is that of the server's `dlight.record`, as a key binding may give it. */
+  /** `argument` is that of the server's `dlight.record`, as a lens or a key binding gives it. */
   async record(argument: object): Promise<void> {
-    await this.server.followActiveFolder();
-    // Outside the `try`: another target is no cure for a server that does not start.
-    await this.server.start();
+    if (!(await this.prepare())) return;
+    const order = { ...this.instruments.choice, ...activeFile(), ...argument };
     let needsTarget: boolean | undefined;
     try {
-      ({ needsTarget } = await this.server.execute("dlight.record", { ...this.choice(), ...argument }));
+      needsTarget = this.follow(await this.server.execute("dlight.record", order));
     } catch (error) {
       needsTarget = Boolean(await showError(error, "Record Another Target…"));
     }
@@ -26,124 +31,53 @@ export class Recording {
   }
 
   async chooseTarget(): Promise<void> {
-    await this.server.followActiveFolder();
-    const choice = await pickTarget(await this.server.request("dlight/targets", {}));
-    const target = choice && (await this.saveIfNew(choice));
-    if (target) await this.record({ target });
+    const subject = (await this.prepare()) && (await pickTarget(this.server, "What to Record"));
+    if (subject) await this.record(subject);
   }
 
   async attach(): Promise<void> {
-    await this.server.followActiveFolder();
-    const items = (await this.server.request("dlight/processes", {})).map(({ pid, name, commandLine }) => ({
-      pid,
-      label: withoutIcons(name),
-      description: String(pid),
-      detail: withoutIcons(commandLine),
-    }));
-    const choice = await vscode.window.showQuickPick(items, {
-      title: "Attach to Process",
-      placeHolder: "Select a process. It runs on after you stop recording.",
-      matchOnDescription: true,
-      matchOnDetail: true,
-    });
-    if (choice) await this.record({ pid: choice.pid });
+    const pid = (await this.prepare()) && (await pickProcess(this.server));
+    if (pid) await this.record({ pid });
   }
 
-  async chooseInstruments(): Promise<void> {
-    const chosen = this.choice()?.instruments;
-    const items = (await this.server.request("dlight/instruments", {})).map((instrument) => ({
-      name: instrument.name,
-      label: withoutIcons(instrument.name),
-      description: withoutIcons(instrument.description),
-      picked: chosen?.length ? chosen.includes(instrument.name) : instrument.default,
-    }));
-    const picked = await vscode.window.showQuickPick(items, {
-      title: "Instruments for the Next Recordings",
-      placeHolder: "With none selected, each target uses its own",
-      canPickMany: true,
-    });
-    if (!picked) return;
-    const instruments = picked.map(({ name }) => name);
-    const counters = instruments.includes("counters") ? await this.pickCounters() : [];
-    if (counters) await this.memory.update("choice", { instruments, counters } satisfies Choice);
+  /** `argument` is that of the server's code action. */
+  async trace(argument: object): Promise<void> {
+    if (!(await this.prepare()) || !this.follow(await this.server.execute("dlight.trace", argument))) return;
+    const subject = await pickTarget(this.server, "Where to Trace the Calls");
+    if (subject) this.follow(await this.server.execute("dlight.trace", { ...argument, ...subject }));
   }
 
-  private async pickCounters(): Promise<string[] | undefined> {
-    const chosen = this.choice()?.counters;
-    const names = await this.server.request("dlight/counters", {});
-    const picked = await vscode.window.showQuickPick(
-      names.map((label) => ({ label, picked: chosen?.includes(label) })),
-      { title: "Counters", placeHolder: "With none selected, the usual ones", canPickMany: true },
-    );
-    return picked?.map(({ label }) => label);
+  async watch(): Promise<void> {
+    if (!(await this.prepare())) return;
+    const { needsTarget } = await this.server.execute("dlight.watch", { watching: true });
+    const subject = needsTarget && (await pickTarget(this.server, "What to Record After Each Rebuild"));
+    if (subject) await this.server.execute("dlight.watch", { watching: true, ...subject });
   }
 
-  private choice(): Choice | undefined {
-    return this.memory.get("choice");
+  dispose(): void {
+    this.revealing?.dispose();
   }
 
-  private async saveIfNew({ target, program, typed }: TargetItem): Promise<string | undefined> {
-    if (target) return target;
-    const commandLine = typed ?? (await askForArguments(program ? `${program} ` : ""));
-    if (!commandLine?.trim()) return undefined;
-    return (await this.server.execute("dlight.saveTarget", { commandLine })).target;
+  /** Answers whether anything may run. The server refuses too, but cannot offer the way to trust. */
+  private async prepare(): Promise<boolean> {
+    if (!vscode.workspace.isTrusted) {
+      const message = "recording runs this folder's build and programs, so trust the folder first";
+      if (await showError(message, "Manage Workspace Trust")) {
+        await vscode.commands.executeCommand("workbench.trust.manage");
+      }
+      return false;
+    }
+    if (vscode.workspace.getConfiguration("dlight").get("saveBeforeRecording"))
+      await vscode.workspace.saveAll();
+    // Here, since another target is no cure for a server that does not start.
+    await this.server.start();
+    return true;
   }
-}
 
-/** What the user's recordings in this workspace use. */
-interface Choice {
-  instruments: string[];
-  counters: string[];
-}
-
-/** A saved target, a program that may need arguments, or a whole command line. */
-interface TargetItem extends vscode.QuickPickItem {
-  target?: string;
-  program?: string;
-  typed?: string;
-}
-
-function pickTarget({ saved, found }: Targets): Promise<TargetItem | undefined> {
-  const kind = vscode.QuickPickItemKind.Separator;
-  const items: TargetItem[] = [
-    { label: "dlight.toml", kind },
-    ...saved.map(({ name, commandLine }) => ({
-      label: `$(target) ${withoutIcons(name)}`,
-      description: withoutIcons(commandLine),
-      target: name,
-    })),
-    { label: "programs", kind },
-    ...found.map(({ path, commandLine }) => ({
-      label: `$(file-binary) ${withoutIcons(path)}`,
-      program: commandLine,
-    })),
-    { label: "", kind },
-  ];
-  const commandItem = (typed: string): TargetItem =>
-    typed.trim()
-      ? { label: "$(terminal) Run", description: withoutIcons(typed), alwaysShow: true, typed }
-      : { label: "$(terminal) Type a Command…" };
-
-  const picker = vscode.window.createQuickPick<TargetItem>();
-  picker.title = "What to Record";
-  picker.placeholder = "Select a program, or type a command with its arguments";
-  picker.items = [...items, commandItem("")];
-  picker.onDidChangeValue((typed) => {
-    picker.items = [...items, commandItem(typed)];
-  });
-  picker.show();
-  return new Promise<TargetItem | undefined>((resolve) => {
-    picker.onDidAccept(() => resolve(picker.selectedItems[0] ?? commandItem(picker.value)));
-    picker.onDidHide(() => resolve(undefined));
-  }).finally(() => picker.dispose());
-}
-
-function askForArguments(value: string): Thenable<string | undefined> {
-  return vscode.window.showInputBox({
-    title: "Command to Record",
-    prompt: "Add any arguments. The command is saved in dlight.toml.",
-    value,
-    valueSelection: [value.length, value.length],
-    ignoreFocusOut: true,
-  });
+  /** Answers whether the server needs to be told what to record. */
+  private follow({ experiment, needsTarget }: Started): boolean {
+    this.revealing?.dispose();
+    if (experiment) this.revealing = revealOnceCostly(this.server, experiment);
+    return Boolean(needsTarget);
+  }
 }

@@ -1,8 +1,8 @@
 // The connection to `dlight lsp`: starts it on demand, and again after it has died.
 
-import { existsSync } from "node:fs";
 import * as vscode from "vscode";
 import type { Client } from "./client";
+import { activeFile, activeFolder, findProgram } from "./program";
 import type { Commands, LineHeat, Requests, RunInTerminal, Status } from "./protocol";
 import { RecorderTerminal } from "./terminal";
 
@@ -19,9 +19,13 @@ export class Server implements vscode.Disposable {
   readonly onChange = this.changeEmitter.event;
   /** Present while the server runs. */
   status?: Status;
-  folder = vscode.workspace.workspaceFolders?.[0];
 
-  constructor(private readonly bundledProgram: string) {}
+  private readonly subscriptions = vscode.Disposable.from(
+    vscode.window.onDidChangeActiveTextEditor(() => this.sendFocus()),
+    vscode.workspace.onDidGrantWorkspaceTrust(() => this.notify("dlight/trust", { trusted: true })),
+  );
+
+  constructor(private readonly extension: vscode.Extension<unknown>) {}
 
   async request<M extends keyof Requests>(method: M, params: Requests[M][0]): Promise<Requests[M][1]> {
     return (await this.start()).sendRequest(method, params);
@@ -58,37 +62,41 @@ export class Server implements vscode.Disposable {
     await connection?.then((client) => client.dispose()).catch(() => {});
   }
 
-  /** A server serves one folder: makes that the folder of the active file. */
-  async followActiveFolder(): Promise<void> {
-    const uri = vscode.window.activeTextEditor?.document.uri;
-    const folder = uri && vscode.workspace.getWorkspaceFolder(uri);
-    if (!folder || folder === this.folder) return;
-    await this.stop();
-    this.folder = folder;
-  }
-
   dispose(): void {
+    this.subscriptions.dispose();
     this.output?.dispose();
   }
 
+  /** In a workspace of several folders, commands and the status are those of the active file's. */
+  private sendFocus(): void {
+    const file = activeFile();
+    if (file.uri) this.notify("dlight/focus", file);
+  }
+
+  /** Never starts the server, and a server that starts later is told afresh. */
+  private notify(method: string, params: object): void {
+    this.connection?.then((client) => client.sendNotification(method, params)).catch(() => {});
+  }
+
   private async connect(): Promise<Client> {
-    if (!this.folder) throw new Error("open your project's folder first");
-    const program = vscode.workspace.getConfiguration("dlight").get<string>("path") || this.bundledProgram;
-    if (program.includes("/") && !existsSync(program)) {
-      throw new Error(`there is no program at ${program}; correct the setting dlight.path`);
-    }
+    if (!activeFolder()) throw new Error("open your project's folder first");
+    const program = findProgram(this.extension);
     const { Client, State } = await import("./client");
     this.output ??= vscode.window.createOutputChannel("dlight", { log: true });
-    const client = new Client(program, this.folder, this.output);
+    const client = new Client(program, this.extension.packageJSON.version, this.output);
     client.onNotification("dlight/status", (status: Status) => this.setStatus(status));
     client.onNotification("dlight/changed", () => this.changeEmitter.fire());
     client.onRequest("dlight/runInTerminal", (request: RunInTerminal) => this.terminal.run(request));
-    client.onDidChangeState(({ oldState }) => oldState === State.Running && this.setStatus(undefined));
+    client.onDidChangeState(({ oldState, newState }) => {
+      if (oldState === State.Running) this.setStatus(undefined);
+      if (newState === State.Running) this.sendFocus();
+    });
     return client;
   }
 
   private setStatus(status: Status | undefined): void {
-    const isAnotherExperiment = status?.experiment !== this.status?.experiment;
+    const isAnotherExperiment =
+      status?.experiment !== this.status?.experiment || status?.root !== this.status?.root;
     this.status = status;
     this.statusEmitter.fire(status);
     if (isAnotherExperiment) this.changeEmitter.fire();

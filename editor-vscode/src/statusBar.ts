@@ -8,13 +8,20 @@ import type { Server } from "./server";
 export function showStatus(server: Server): vscode.Disposable {
   const button = createItem("record", "dlight Record", 2);
   const metric = createItem("metric", "dlight Metric", 1);
+  const watch = createItem("watch", "dlight Watch", 1.5);
   const context = new Map<string, unknown>();
 
   function draw(status: Status | undefined): void {
     drawButton(button, status);
     drawMetric(metric, status);
+    drawWatch(watch, status);
     const state = status?.state ?? "idle";
-    const keys = { state, busy: state !== "idle", hasExperiment: Boolean(status?.experiment) };
+    const keys = {
+      state,
+      busy: state !== "idle",
+      hasExperiment: Boolean(status?.experiment),
+      watching: Boolean(status?.watching),
+    };
     for (const [key, value] of Object.entries(keys)) {
       if (context.get(key) !== value) vscode.commands.executeCommand("setContext", `dlight.${key}`, value);
       context.set(key, value);
@@ -22,8 +29,8 @@ export function showStatus(server: Server): vscode.Disposable {
   }
 
   draw(undefined);
-  if (server.folder) button.show();
-  return vscode.Disposable.from(button, metric, server.onStatus(draw));
+  if (vscode.workspace.workspaceFolders) button.show();
+  return vscode.Disposable.from(button, watch, metric, server.onStatus(draw));
 }
 
 function createItem(id: string, name: string, priority: number): vscode.StatusBarItem {
@@ -34,21 +41,31 @@ function createItem(id: string, name: string, priority: number): vscode.StatusBa
 
 function drawButton(item: vscode.StatusBarItem, status: Status | undefined): void {
   if (!status || status.state === "idle") {
-    item.text = "$(record) Record";
-    item.tooltip = "Record with dlight";
+    item.text = `$(record) Record${status?.root ? ` in ${withoutIcons(status.root)}` : ""}`;
+    item.tooltip = ["Build and record with dlight", status?.disk && `On disk: ${status.disk}`]
+      .filter(Boolean)
+      .join("\n");
     item.command = "dlight.record";
     item.backgroundColor = undefined;
     return;
   }
   const time = formatClock(status.elapsed);
   item.text = {
-    building: "$(loading~spin) Building",
+    building: `$(loading~spin) Building ${withoutIcons(status.program ?? "")}`,
     recording: `$(debug-stop) Stop ${time}`,
     paused: `$(debug-stop) Stop ${time} (paused)`,
   }[status.state];
-  item.tooltip = `Stop recording ${status.program ?? ""}`;
+  item.tooltip = status.state === "building" ? "Cancel the build" : `Stop recording ${status.program ?? ""}`;
   item.command = "dlight.stop";
   item.backgroundColor = new vscode.ThemeColor("statusBarItem.warningBackground");
+}
+
+function drawWatch(item: vscode.StatusBarItem, status: Status | undefined): void {
+  item.text = `$(eye) Watching ${withoutIcons(status?.watching ?? "")}`;
+  item.tooltip = "Records after each rebuild. Click to stop watching.";
+  item.command = "dlight.stopWatching";
+  if (status?.watching) item.show();
+  else item.hide();
 }
 
 function drawMetric(item: vscode.StatusBarItem, status: Status | undefined): void {

@@ -1,6 +1,7 @@
 -- A user's configuration: the plugin with no call to setup(), a status line, some keys, and clangd on request.
 
 vim.opt.runtimepath:append(vim.env.DLIGHT_REPOSITORY .. "/editor-neovim")
+vim.g.dlight = { path = vim.env.DLIGHT_BINARY }
 -- Room for a long message, which would otherwise wait for Enter.
 vim.o.cmdheight = 3
 vim.o.number = true

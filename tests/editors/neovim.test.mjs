@@ -39,21 +39,28 @@ async function stopAfterASecondOfWork() {
 }
 
 before(async () => {
-  neovim = await startNeovim(project, "main.c");
+  neovim = await startNeovim(project, "notes.txt");
 });
 
 after(() => project.remove());
 
-step("before the first recording, no server runs and only the entry module is loaded", () => {
+step("with a file that has no lens, no server runs and only the entry module is loaded", () => {
   const loaded = neovim.lua("vim.tbl_keys(package.loaded)").filter((name) => name.startsWith("dlight"));
   assert.deepEqual(loaded, ["dlight"]);
   assert.deepEqual(project.servers(), []);
 });
 
-step("the first recording asks what to run, and saves it", async () => {
-  neovim.command("Dlight record");
-  await neovim.shows(/Command to record: \.\/app/);
-  neovim.answer(commandLine.replace("./app ", ""));
+step("main has a Record lens before any recording, and keeps its own K", async () => {
+  neovim.command("edit main.c");
+  await neovim.shows(/▶ Record\s+\d+ int main/);
+  assert.equal(neovim.lua("#vim.lsp.get_clients({ bufnr = 0 })"), 0);
+});
+
+step("a command typed at the list of targets is recorded, and saved", async () => {
+  neovim.command("Dlight target");
+  neovim.answer((await neovim.shows(/\.\/app .*\n(\d+): Type a command/))[1]);
+  await neovim.shows(/Command to record:/);
+  neovim.answer(commandLine);
   await neovim.shows(argumentsShown);
   assert.match(project.read("dlight.toml"), /\[targets\.app\]/);
 });
@@ -171,7 +178,7 @@ step("clangd's hints show beside dlight's", async () => {
 step("subcommands, targets, instruments and metrics complete", () => {
   const complete = (line) => neovim.lua(`vim.fn.getcompletion('${line}', 'cmdline')`);
   assert.deepEqual(complete("Dlight re"), ["record", "restart", "resume"]);
-  assert.deepEqual(complete("Dlight record "), ["app"]);
+  assert.deepEqual(complete("Dlight record a"), ["app"]);
   assert.deepEqual(complete("Dlight instruments clock he"), ["heap"]);
   assert.deepEqual(complete("Dlight metric user"), ["user-cpu"]);
 });
@@ -211,6 +218,9 @@ step("a server that dies is replaced", async () => {
   const [{ pid }] = project.servers();
   process.kill(pid, "SIGKILL");
   await eventually(() => assert.notEqual(project.servers()[0].pid, pid));
+  await eventually(() =>
+    assert.match(neovim.lua('require("dlight.server").find(0).status.experiment'), /app\.2/),
+  );
   neovim.command("Dlight metric allocs");
   await neovim.shows(/\/\/ hoard +\d+% 12 *$/m);
 });

@@ -33,6 +33,8 @@ export function createProject() {
   build();
 
   const env = { ...process.env, LC_ALL: "C.UTF-8", DLIGHT_TEST_SCRATCH: scratch };
+  // Cargo locks its home, for which another build on the machine would make a test wait.
+  env.CARGO_HOME = join(scratch, "cargo");
   for (const kind of ["CONFIG", "DATA", "STATE", "CACHE"]) env[`XDG_${kind}_HOME`] = join(scratch, kind);
 
   const processes = () =>
@@ -71,6 +73,13 @@ export function createProject() {
   };
 }
 
+/** Copies a folder of tests/editors beside the project, as a project of its own. */
+export function addFolder({ scratch }, name) {
+  const root = join(scratch, name);
+  fs.cpSync(join(import.meta.dirname, name), root, { recursive: true });
+  return root;
+}
+
 let failedStep;
 
 /** A test that builds on those before it, and so does not wait in vain after one has failed. */
@@ -85,7 +94,7 @@ export function step(name, run) {
 
 /** Repeats a check until it passes. The limit only ends a test that would hang. */
 export async function eventually(check) {
-  const deadline = Date.now() + 60_000;
+  const deadline = Date.now() + 1000 * (process.env.DLIGHT_TEST_SECONDS ?? 60);
   for (;;) {
     try {
       return await check();

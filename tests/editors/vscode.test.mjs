@@ -6,13 +6,7 @@ import { join } from "node:path";
 import { after, before } from "node:test";
 import { recordFix } from "./fix.mjs";
 import { argumentsShown, commandLine, createProject, eventually, lineOf, step } from "./project.mjs";
-import { startVsCode } from "./vscode.mjs";
-
-const BUTTON = '[id="dlight.dlight.record"]';
-const METRIC = '[id="dlight.dlight.metric"]';
-const TERMINAL = ".terminal-wrapper.active .xterm-rows";
-const LENS = ".codelens-decoration a";
-const HOVER = ".monaco-hover:visible";
+import { BUTTON, HOVER, LENS, METRIC, startVsCode, TERMINAL, TOAST } from "./vscode.mjs";
 
 const project = createProject();
 const heavyHint = /\/\/ heavy *(\d+)% [\d.]+m?s/;
@@ -21,11 +15,7 @@ let page;
 
 const titleButton = (name) => page.locator(`.editor-actions [aria-label^="${name}"]`);
 
-/** A picker's preview moves the cursor too, but leaves the focus in the picker. */
-async function cursorIsOn(line) {
-  await page.locator(".editor-instance .monaco-editor.focused").waitFor();
-  await vscode.shows('[id="status.editor.selection"]', new RegExp(`^\\s*Ln ${line},`));
-}
+const cursorIsOn = (line) => vscode.cursorIsOn(line);
 
 /** The opacity of each tinted line, by its number. */
 const heat = () =>
@@ -42,10 +32,16 @@ const heat = () =>
     );
   });
 
+async function typeInTerminal(line) {
+  await vscode.until(page.locator(".terminal-wrapper.active .xterm.focus"), (briefly) =>
+    page.locator(".terminal-wrapper.active").click(briefly),
+  );
+  await page.keyboard.type(`${line}\n`);
+}
+
 async function typeToTarget(name) {
   await vscode.shows(TERMINAL, /name\? *$/m);
-  await page.locator(".terminal-wrapper.active").click();
-  await page.keyboard.type(`${name}\n`);
+  await typeInTerminal(name);
   await vscode.shows(TERMINAL, new RegExp(`hello, ${name}`));
 }
 
@@ -58,36 +54,32 @@ async function stopAfterASecondOfWork(button) {
 }
 
 before(async () => {
-  vscode = await startVsCode(project, "main.c");
+  vscode = await startVsCode(project, "main.c", { settings: { "security.workspace.trust.enabled": true } });
   page = vscode.page;
 });
 
 after(async () => {
-  // For whoever debugs a failure: where to save a picture of the window as the steps left it.
-  if (process.env.DLIGHT_TEST_SCREENSHOT)
-    await page?.screenshot({ path: process.env.DLIGHT_TEST_SCREENSHOT });
   await vscode?.close();
   await project.remove();
 });
 
-step("an untrusted folder has no Record; a trusted one has, and still no server", async () => {
+step("in an untrusted folder Record runs nothing, and says why; trust brings the Record lens", async () => {
   await vscode.shows('[id="status.workspaceTrust"]', /Restricted Mode/);
-  await page.keyboard.press("F1");
-  await vscode.type(">dlight: Choose Instruments");
-  await vscode.shows(".quick-input-list", /No matching commands/);
-  await page.keyboard.press("Escape");
-  await vscode.trust();
-  await vscode.shows(BUTTON, /Record/);
-  assert.deepEqual(project.servers(), []);
+  await titleButton("Record").click();
+  await vscode.shows(TOAST, /trust the folder first/);
+  assert.doesNotMatch(await vscode.text(LENS), /Record/);
+  assert.equal(fs.existsSync(join(project.root, ".dlight")), false);
+  await page.locator(`${TOAST} .monaco-button`, { hasText: "Manage Workspace Trust" }).click();
+  await page.locator(".workspace-trust-editor .monaco-button", { hasText: /^Trust$/ }).click();
+  await page.locator(".workspace-trust-editor.trusted").waitFor();
+  await page.locator(".monaco-modal-editor-block .codicon-close").first().click();
+  await vscode.shows(LENS, /^Record$/);
 });
 
-step("the first Record asks what to run, and saves it", async () => {
-  await titleButton("Record").click();
-  await vscode.row("app").click();
-  await vscode.shows(".quick-input-title", /Command to Record/);
-  assert.equal(await page.locator(".quick-input-box input").inputValue(), "./app ");
-  await vscode.type(commandLine);
-  await page.keyboard.press("Enter");
+step("a command typed into the picker of targets is recorded, and saved", async () => {
+  await vscode.command("dlight: Record Another Target");
+  await vscode.row("./app").waitFor();
+  await vscode.answer("What to Record", commandLine);
   await vscode.shows(TERMINAL, argumentsShown);
   assert.match(project.read("dlight.toml"), /\[targets\.app\]/);
 });
@@ -106,8 +98,8 @@ step("a recording can be paused and resumed", async () => {
 });
 
 step("after Stop, the output and the summary stay, whatever was typed ahead", async () => {
-  await page.locator(".terminal-wrapper.active").click();
-  await page.keyboard.type("unread\n");
+  await typeInTerminal("unread");
+  await vscode.shows(TERMINAL, /unread/);
   await titleButton("Take Snapshot").click();
   await stopAfterASecondOfWork(titleButton("Stop Recording"));
   await vscode.shows(TERMINAL, /hello, Ada[\s\S]*main\.c:10/);
@@ -126,19 +118,24 @@ step("a hint gives the line's share, and heat follows the share", async () => {
 
 step("a lens stands over a costly function, and leads to its callers", async () => {
   await vscode.shows(LENS, /\d+% total .* \d+% self · 1 caller/);
-  await page
-    .locator(LENS, { hasText: /1\scaller/ })
-    .first()
-    .click();
-  await vscode.row(/main · main\.c:3[23]/).click();
+  const caller = vscode.row(/main · main\.c:3[23]/);
+  await vscode.until(caller, (briefly) =>
+    page
+      .locator(LENS, { hasText: /1\scaller/ })
+      .first()
+      .click(briefly),
+  );
+  await caller.click();
   await cursorIsOn(`(${lineOf("calls heavy")}|${lineOf("calls light")})`);
 });
 
 step("the hover names a line's callers, and its link goes to one", async () => {
   await vscode.goTo(`${lineOf("light")}:20`);
-  await vscode.command("Show or Focus Hover");
-  await vscode.shows(HOVER, /cpu[\s\S]*Callers/);
-  await page.locator(`${HOVER} a`, { hasText: "main" }).click();
+  await eventually(async () => {
+    await vscode.command("Show or Focus Hover");
+    const hover = page.locator(HOVER, { hasText: /cpu[\s\S]*Callers/ });
+    await hover.locator("a", { hasText: "main" }).click({ timeout: 5000 });
+  });
   await cursorIsOn(lineOf("calls light"));
 });
 
@@ -152,7 +149,6 @@ step("the picker has the hottest line first", async () => {
 step("next and previous go through the file's hot lines, and wrap around", async () => {
   const lines = Object.keys(await heat());
   await vscode.goTo(lines[0]);
-  await cursorIsOn(lines[0]);
   await page.keyboard.press("Alt+]");
   await cursorIsOn(lines[1]);
   await page.keyboard.press("Alt+[");
@@ -164,8 +160,8 @@ step("next and previous go through the file's hot lines, and wrap around", async
 step("hints and heat follow their lines through edits, and a changed line loses them", async () => {
   await vscode.goTo(`${lineOf("light")}:5`);
   await page.keyboard.insertText("sink = 0; ");
+  await vscode.codeShows(/sink = 0; /);
   await vscode.goTo("1:1");
-  await cursorIsOn(1);
   for (const line of [2, 3]) {
     await page.keyboard.press("Enter");
     await cursorIsOn(line);
@@ -180,7 +176,7 @@ step("hints and heat follow their lines through edits, and a changed line loses 
 step("Toggle hides the costs, and the status bar brings them back", async () => {
   await vscode.command("dlight: Toggle Costs");
   await vscode.codeHides(heavyHint);
-  await vscode.shows(LENS, /^$/);
+  await vscode.shows(LENS, /^Record$/);
   await eventually(async () => assert.deepEqual(await heat(), {}));
   await page.locator(`${METRIC}:has(.codicon-eye-closed)`).click();
   await vscode.codeShows(heavyHint);
@@ -195,8 +191,7 @@ step("clangd's hints show beside dlight's", async () => {
 
 step("with heap among the instruments, hints can show bytes", async () => {
   await vscode.command("dlight: Choose Instruments");
-  await vscode.row(/^heap/).click();
-  await page.locator(".quick-input-action .monaco-button", { hasText: "OK" }).first().click();
+  await vscode.check("Instruments", [/^heap/, true]);
   await page.locator(BUTTON).click();
   await vscode.codeHides(heavyHint);
   await typeToTarget("Grace");
@@ -216,17 +211,19 @@ step("an earlier experiment can be opened", async () => {
 step("a program that is gone gets an error that offers another target", async () => {
   fs.rmSync(join(project.root, "app"));
   await page.locator(BUTTON).click();
-  await vscode.shows(".notification-toast", /app is not found/);
-  await page.locator(".notification-toast .monaco-button", { hasText: "Record Another Target" }).click();
+  await vscode.shows(TOAST, /app is not found/);
+  await page.locator(`${TOAST} .monaco-button`, { hasText: "Record Another Target" }).click();
   await vscode.row("two words").waitFor();
-  await page.keyboard.press("Escape");
+  await page.locator(".quick-input-box input").press("Escape");
+  await vscode.row("two words").waitFor({ state: "hidden" });
 });
 
 step("a server that dies is replaced", async () => {
   const [{ pid }] = project.servers();
   process.kill(pid, "SIGKILL");
   await eventually(() => assert.notEqual(project.servers()[0].pid, pid));
-  await vscode.command("dlight: Switch Metric");
+  // A new server shows the newest experiment, which alone has this metric.
+  await vscode.until(vscode.row(/^\s*allocs/), () => vscode.command("dlight: Switch Metric"));
   await vscode.row(/^\s*allocs/).click();
   await vscode.codeShows(/\/\/ hoard *\d+% 12$/m);
 });
@@ -235,11 +232,8 @@ step("a process from the picker is recorded with a chosen counter, and runs on a
   project.build();
   const app = project.startApp();
   await vscode.command("dlight: Choose Instruments");
-  await vscode.row(/^heap/).click();
-  await vscode.row(/^counters/).click();
-  await page.keyboard.press("Enter");
-  await vscode.row(/^task-clock/).click();
-  await page.keyboard.press("Enter");
+  await vscode.check("Instruments", [/^heap/, false], [/^counters/, true]);
+  await vscode.check("Counters", [/^task-clock/, true]);
   await vscode.command("dlight: Attach to Process");
   await vscode.row(new RegExp(`^app\\s*${app.pid}`)).click();
   await vscode.shows(BUTTON, /Stop/);
@@ -257,29 +251,35 @@ step(
   async () => {
     const row = (name) => page.locator(".sidebar .customview-tree .monaco-list-row", { hasText: name });
     const act = async (name, action) => {
-      await row(name).click({ button: "right" });
-      await page.getByRole("menuitem", { name: action }).hover();
+      const item = page.getByRole("menuitem", { name: action });
+      await vscode.until(
+        page.locator(".monaco-menu .action-item.focused", { has: item }),
+        async (briefly) => {
+          if (!(await item.isVisible())) await row(name).click({ button: "right", ...briefly });
+          await item.hover(briefly);
+        },
+      );
       await page.keyboard.press("Enter");
     };
     recordFix(project.root, project.env);
-    await page.locator(".explorer-folders-view .monaco-list-row", { hasText: "fixable.c" }).click();
+    await vscode.open("fixable.c");
     await vscode.command("Focus on Experiments View");
+    await row(/fixable\.2.*on show/).waitFor();
+    await vscode.shows(".sidebar .pane-header", /\d+ experiments, [\d.]+ [kM]B/i);
     await act("fixable.1", "Set as Baseline");
     await vscode.codeShows(/\/\/ fixable *\d+% [\d.]+m?s ▼\d+%/);
     await vscode.shows(LENS, /▼\d+% better \([\d.]+m?s → [\d.]+m?s\)/);
     await vscode.codeHides(/\/\/ steady.*[▲▼]/);
 
     await act("fixable.1", "Rename");
-    await vscode.type("slow");
-    await page.keyboard.press("Enter");
+    await vscode.answer("new name", "slow");
     await row(/slow.*baseline/).waitFor();
     await act("slow", "Save Experiment As");
     await vscode.row("..").waitFor();
     await page.locator(".quick-input-widget .monaco-button:visible", { hasText: "OK" }).click();
     await eventually(() => project.read("slow.dlight"));
     await act("slow", "Merge");
-    await vscode.row("fixable.2").click();
-    await page.keyboard.press("Enter");
+    await vscode.check("Merge", ["fixable.2", true]);
     await row(/merged\.1.*on show/).waitFor();
     await act("merged.1", "Delete");
     await page.locator(".monaco-dialog-box .monaco-button", { hasText: "Delete" }).click();

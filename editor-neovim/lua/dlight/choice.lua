@@ -10,7 +10,7 @@ function M.ask(prompt, choices, on_choice)
     prompt = prompt .. ":",
     kind = "dlight",
     format_item = function(choice)
-      return choice.label
+      return vim.fn.strcharpart(vim.fn.strtrans(choice.label), 0, math.max(vim.o.columns - 8, 72))
     end,
   }, function(choice)
     if choice then

@@ -5,6 +5,7 @@ local dlight = require("dlight")
 local instruments = require("dlight.instruments")
 local navigation = require("dlight.navigation")
 local navigator = require("dlight.navigator")
+local program = require("dlight.program")
 local recording = require("dlight.recording")
 local servers = require("dlight.server")
 
@@ -44,6 +45,12 @@ local function complete_file(lead)
 end
 
 ---@param server dlight.Server
+---@return string[]
+local function complete_target(server)
+  return choice.names((server:request_now("dlight/targets") or {}).targets)
+end
+
+---@param server dlight.Server
 ---@param words string[]
 local function switch_metric(server, words)
   if words[1] then
@@ -53,7 +60,7 @@ local function switch_metric(server, words)
   ---@param status dlight.Status
   server:request("dlight/status", nil, function(status)
     if #status.metrics == 0 then
-      servers.report("there are no metrics yet; use :Dlight record first")
+      dlight.report("there are no metrics yet; use :Dlight record first")
       return
     end
     local choices = vim.tbl_map(function(metric)
@@ -94,10 +101,14 @@ local subcommands = {
       if words[1] == "--" then
         return complete_file(lead)
       end
-      return choice.names((server:request_now("dlight/targets") or {}).saved)
+      return complete_target(server)
     end,
   },
   target = { run = recording.choose_target, records = true },
+  nearest = { run = recording.record_nearest, records = true },
+  watch = { run = recording.watch, records = true, complete = complete_target },
+  trace = { run = recording.trace, records = true },
+  ["new-instrument"] = { run = instruments.create, records = true },
   attach = { run = recording.attach, records = true },
   counters = {
     run = instruments.choose_counters,
@@ -151,7 +162,7 @@ local subcommands = {
   },
 }
 
-local names = vim.tbl_keys(subcommands)
+local names = vim.list_extend({ "build" }, vim.tbl_keys(subcommands))
 table.sort(names)
 
 ---@param subcommand dlight.Subcommand
@@ -160,17 +171,30 @@ local function server_for(subcommand)
   return not subcommand.records and servers.find(0) or servers.start(dlight.root(0))
 end
 
+local function restart_all()
+  for _, server in ipairs(vim.tbl_values(servers.all())) do
+    server:restart()
+  end
+  vim.notify("dlight: built; the plugin runs " .. (program.find() or dlight.options.path))
+end
+
 ---@param words string[]
 function M.run(words)
-  local subcommand = subcommands[words[1]]
-  if not subcommand then
-    servers.report("use :Dlight with one of " .. table.concat(names, ", "))
+  if words[1] == "build" then
+    program.build(restart_all)
     return
   end
-  local server = server_for(subcommand)
-  if server then
-    subcommand.run(server, vim.list_slice(words, 2))
+  local subcommand = subcommands[words[1]]
+  if not subcommand then
+    dlight.report("use :Dlight with one of " .. table.concat(names, ", "))
+    return
   end
+  program.ensure(function()
+    local server = server_for(subcommand)
+    if server then
+      subcommand.run(server, vim.list_slice(words, 2))
+    end
+  end)
 end
 
 ---@param lead string The word being completed
@@ -181,7 +205,7 @@ function M.complete(lead, line)
   local candidates = names
   if words[1] then
     local subcommand = subcommands[words[1]] or {}
-    local server = subcommand.complete and server_for(subcommand)
+    local server = subcommand.complete and program.find() and server_for(subcommand)
     candidates = server and subcommand.complete(server, lead, vim.list_slice(words, 2)) or {}
   end
   return vim.tbl_filter(function(candidate)

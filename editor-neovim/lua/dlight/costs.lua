@@ -32,14 +32,22 @@ end
 ---@param lenses lsp.CodeLens[]
 local function draw_lenses(buffer, lenses)
   vim.api.nvim_buf_clear_namespace(buffer, lens_namespace, 0, -1)
+  ---@type table<integer, string[][]>
+  local rows = {}
   for _, lens in ipairs(dlight.options.lenses and lenses or {}) do
-    local line = lens.range.start.line
+    local line, title = lens.range.start.line, lens.command.title
+    rows[line] = rows[line] or {}
+    table.insert(rows[line], { rows[line][1] and " | " or "", "DlightLens" })
+    local records = lens.command.command == "dlight.record"
+    table.insert(rows[line], records and { "▶ " .. title, "DlightRecord" } or { title, "DlightLens" })
+  end
+  for line, chunks in pairs(rows) do
     local indent = (vim.api.nvim_buf_get_lines(buffer, line, line + 1, false)[1] or ""):match("^%s*")
     local width = vim.api.nvim_buf_call(buffer, function()
       return vim.fn.strdisplaywidth(indent)
     end)
     vim.api.nvim_buf_set_extmark(buffer, lens_namespace, line, 0, {
-      virt_lines = { { { (" "):rep(width) }, { lens.command.title, "DlightLens" } } },
+      virt_lines = { { { (" "):rep(width) }, unpack(chunks) } },
       virt_lines_above = true,
       strict = false,
     })
@@ -71,15 +79,20 @@ local function draw(buffer)
     draw_lenses(buffer, {})
     return
   end
+  if dlight.is_own_file(buffer) then
+    server:attach(buffer)
+    return
+  end
   M.request(server, "dlight/lineHeat", buffer, function(lines)
-    -- Attaching takes over `K` and runs the user's LspAttach hooks, so files without cost are left alone.
-    if #lines > 0 and not vim.lsp.buf_is_attached(buffer, server.client.id) then
-      if vim.lsp.buf_attach_client(buffer, server.client.id) then
-        M.draw_soon()
-      end
+    if #lines > 0 and server:attach(buffer) then
+      M.draw_soon()
       return
     end
     draw_hints(buffer, lines)
+    -- The server knows only the saved text of a buffer that is not attached; its lenses move with the edits.
+    if vim.bo[buffer].modified and not vim.lsp.buf_is_attached(buffer, server.client.id) then
+      return
+    end
     M.request(server, "textDocument/codeLens", buffer, function(lenses)
       draw_lenses(buffer, lenses)
     end)
@@ -95,7 +108,7 @@ function M.draw_soon()
   vim.defer_fn(function()
     is_scheduled = false
     for _, buffer in ipairs(vim.fn.tabpagebuflist()) do
-      if vim.bo[buffer].buftype == "" and vim.startswith(vim.api.nvim_buf_get_name(buffer), "/") then
+      if dlight.is_file(buffer) then
         draw(buffer)
       end
     end
@@ -103,9 +116,12 @@ function M.draw_soon()
 end
 
 require("dlight.highlights").follow_colour_scheme()
-vim.api.nvim_create_autocmd({ "BufEnter", "BufReadPost", "BufWinEnter", "TextChanged", "TextChangedI" }, {
-  group = vim.api.nvim_create_augroup("dlight.costs", {}),
-  callback = M.draw_soon,
-})
+vim.api.nvim_create_autocmd(
+  { "BufEnter", "BufReadPost", "BufWinEnter", "BufWritePost", "TextChanged", "TextChangedI" },
+  {
+    group = vim.api.nvim_create_augroup("dlight.costs", {}),
+    callback = M.draw_soon,
+  }
+)
 
 return M

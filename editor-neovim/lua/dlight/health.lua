@@ -10,6 +10,13 @@ local function check_program(program)
     return
   end
   vim.health.ok(("%s, at %s"):format(vim.trim(version.stdout), program))
+  local own = require("dlight").VERSION
+  if vim.trim(version.stdout) ~= "dlight " .. own then
+    vim.health.warn(
+      "The plugin's version is " .. own,
+      "Run :Dlight build, or install that version of the program"
+    )
+  end
 
   vim.health.start("This machine (dlight doctor)")
   local doctor = vim.system({ program, "doctor" }):wait(10000)
@@ -30,9 +37,9 @@ function M.check()
     vim.health.warn("Lines are not tinted without 'termguicolors'; hints show all the same")
   end
   local servers = require("dlight.server")
-  local program = servers.program()
+  local program = require("dlight.program").find()
   if not program then
-    vim.health.error("The dlight program was not found", "See :help dlight-install")
+    vim.health.error("The dlight program was not found", "Run :Dlight build, or see :help dlight-install")
     return
   end
   check_program(program)

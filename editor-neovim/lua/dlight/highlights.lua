@@ -47,6 +47,7 @@ local function define_all()
   end
   define("DlightBetter", { link = "DiagnosticOk" })
   define("DlightWorse", { link = "DiagnosticError" })
+  define("DlightRecord", { link = "DiagnosticHint" })
   define("DlightLens", { link = "Comment" })
 end
 

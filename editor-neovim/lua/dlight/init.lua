@@ -2,19 +2,30 @@
 
 local M = {}
 
+M.VERSION = "0.1.0"
+---Those in which the server finds a main, tests and benchmarks.
+M.FILETYPES = { "c", "cpp", "go", "java", "python", "rust" }
+
 ---@class dlight.Options
 ---@field path? string The dlight program
 ---@field heat? boolean Tint costly lines
----@field lenses? boolean Show a line of costs above each costly function
+---@field lenses? boolean Show costs above each costly function, and Record above each main and test
+---@field dap? boolean Offer configurations to nvim-dap
 ---@field terminal? string The command that opens the window in which the target runs
 
 ---@type dlight.Options
-M.options =
-  vim.tbl_extend("keep", vim.g.dlight or {}, { heat = true, lenses = true, terminal = "botright 12split" })
+M.options = vim.tbl_extend(
+  "keep",
+  vim.g.dlight or {},
+  { heat = true, lenses = true, dap = true, terminal = "botright 12split" }
+)
 
 local plug_maps = {
   "record",
   "target",
+  "nearest",
+  "watch",
+  "trace",
   "attach",
   "instruments",
   "counters",
@@ -34,6 +45,22 @@ local plug_maps = {
   "experiments",
   "baseline",
 }
+
+local function start_if_needed()
+  local root = M.root(0)
+  local is_source = M.options.lenses and vim.list_contains(M.FILETYPES, vim.bo.filetype)
+  local is_inside = M.is_file(0) and vim.fs.relpath(root, vim.api.nvim_buf_get_name(0))
+  if is_inside and (is_source or M.is_own_file(0)) or vim.uv.fs_stat(vim.fs.joinpath(root, ".dlight")) then
+    require("dlight.server").start_quietly(root)
+  end
+end
+
+---Never makes a plugin manager load nvim-dap early.
+local function register_adapter()
+  if vim.api.nvim_get_runtime_file("lua/dap.lua", false)[1] then
+    require("dlight.dap").register()
+  end
+end
 
 ---Sets options. Calling it is needed only where `plugin/` is not sourced, and may be repeated.
 ---@param options? dlight.Options
@@ -59,18 +86,19 @@ function M.setup(options)
     vim.keymap.set("n", ("<Plug>(dlight-%s)"):format(name), ("<Cmd>Dlight %s<CR>"):format(name))
   end
 
-  local function start_if_recorded()
-    local root = M.root(0)
-    if vim.uv.fs_stat(vim.fs.joinpath(root, ".dlight")) then
-      require("dlight.server").start_quietly(root)
-    end
-  end
-  vim.api.nvim_create_autocmd({ "VimEnter", "BufEnter", "FocusGained" }, {
-    group = vim.api.nvim_create_augroup("dlight", {}),
-    callback = start_if_recorded,
-  })
+  local group = vim.api.nvim_create_augroup("dlight", {})
+  vim.api.nvim_create_autocmd(
+    { "VimEnter", "BufEnter", "FocusGained" },
+    { group = group, callback = start_if_needed }
+  )
+  vim.api.nvim_create_autocmd("VimEnter", { group = group, callback = register_adapter })
+  vim.api.nvim_create_autocmd(
+    "SourcePost",
+    { group = group, pattern = "*/plugin/dap.lua", callback = register_adapter }
+  )
   if vim.v.vim_did_enter == 1 then
-    start_if_recorded()
+    start_if_needed()
+    register_adapter()
   end
   if package.loaded["dlight.costs"] then
     require("dlight.costs").draw_soon()
@@ -85,21 +113,40 @@ function M.statusline()
   if not status then
     return ""
   end
-  if status.state ~= "idle" then
+  if status.state == "building" then
+    return "● building " .. (status.program or "")
+  elseif status.state ~= "idle" then
     local seconds = math.floor(status.elapsed)
     return ("● %s %d:%02d"):format(status.state, math.floor(seconds / 60), seconds % 60)
   end
+  local parts = {}
   for _, metric in ipairs(status.showing and status.metrics or {}) do
     if metric.name == status.metric then
       local change = status.baseline and status.baseline.compared and " " .. status.baseline.summary
-      return metric.name
-        .. " "
-        .. metric.total
-        .. (change or "")
-        .. (status.scope and " · " .. status.scope or "")
+      parts = { metric.name .. " " .. metric.total .. (change or ""), status.scope }
     end
   end
-  return ""
+  parts[#parts + 1] = status.watching and "watching " .. status.watching
+  return table.concat(parts, " · ")
+end
+
+---@param message string
+function M.report(message)
+  vim.notify("dlight: " .. message, vim.log.levels.ERROR)
+end
+
+---@param buffer integer
+---@return boolean
+function M.is_file(buffer)
+  return vim.bo[buffer].buftype == "" and vim.startswith(vim.api.nvim_buf_get_name(buffer), "/")
+end
+
+---Whether it is dlight.toml or a dlet, which the server checks as they are typed.
+---@param buffer integer
+---@return boolean
+function M.is_own_file(buffer)
+  local name = vim.api.nvim_buf_get_name(buffer)
+  return (name:find("/dlight%.toml$") or name:find("/dlets/[^/]+%.toml$")) ~= nil
 end
 
 ---The root of the buffer's workspace, else that of the current folder, by the server's rule.
@@ -112,8 +159,7 @@ function M.root(buffer)
     local marker = vim.fs.find({ "dlight.toml", ".dlight", ".git" }, { path = path, upward = true })[1]
     return marker and vim.fs.dirname(marker)
   end
-  local name = vim.api.nvim_buf_get_name(buffer)
-  local own = vim.bo[buffer].buftype == "" and vim.startswith(name, "/") and root_above(vim.fs.dirname(name))
+  local own = M.is_file(buffer) and root_above(vim.fs.dirname(vim.api.nvim_buf_get_name(buffer)))
   return own or vim.b[buffer].dlight_root or root_above(vim.fn.getcwd()) or vim.fn.getcwd()
 end
 

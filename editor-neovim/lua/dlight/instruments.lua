@@ -1,4 +1,4 @@
--- Choosing what the next recordings measure: instruments, and counters.
+-- Choosing what the next recordings measure: instruments, and counters. Also starts a new instrument.
 
 local choice = require("dlight.choice")
 
@@ -17,7 +17,7 @@ local function keep(server, list, names)
   for _, name in ipairs(names) do
     if not vim.list_contains(known, name) then
       local message = ("%s is not among the %s: %s"):format(name, list.kind, table.concat(known, ", "))
-      require("dlight.server").report(message)
+      require("dlight").report(message)
       return
     end
   end
@@ -78,6 +78,23 @@ function M.choose_counters(server, words)
     end, names)
     choose(server, { kind = "counters", items = items, without = "no counters of your choice" }, words)
   end)
+end
+
+---The server writes the file, and opens it.
+---@param server dlight.Server
+---@param words string[] Its name; without one, asks
+function M.create(server, words)
+  ---@param name? string
+  local function create(name)
+    if name then
+      server:execute("newInstrument", { name = name ~= "" and name or nil })
+    end
+  end
+  if words[1] then
+    create(table.concat(words, " "))
+  else
+    vim.ui.input({ prompt = "The new instrument's name: " }, create)
+  end
 end
 
 return M

@@ -1,7 +1,7 @@
 -- The workspace's experiments in a picker: open, baseline, merge, rename, save as, delete.
 
 local choice = require("dlight.choice")
-local servers = require("dlight.server")
+local dlight = require("dlight")
 
 local M = {}
 
@@ -22,7 +22,7 @@ local function list(server, on_list)
   ---@param listings dlight.Listing[]
   server:request("dlight/experiments", nil, function(listings)
     if #listings == 0 then
-      servers.report("there is no experiment yet; use :Dlight record first")
+      dlight.report("there is no experiment yet; use :Dlight record first")
       return
     end
     for _, listing in ipairs(listings) do
@@ -53,7 +53,7 @@ local function merge(server, listings, paths)
   if #paths > 1 then
     table.insert(choices, 1, { label = ("Merge these %d"):format(#paths) })
   elseif #choices == 0 then
-    servers.report("there is no other experiment to merge it with")
+    dlight.report("there is no other experiment to merge it with")
     return
   end
   choice.ask("Merge with", choices, function(chosen)
@@ -118,7 +118,8 @@ end
 ---@param server dlight.Server
 function M.choose(server)
   list(server, function(listings)
-    choice.ask("Experiment", listings, function(listing)
+    local disk = server.status and server.status.disk
+    choice.ask(disk and ("Experiment (%s)"):format(disk) or "Experiment", listings, function(listing)
       offer_actions(server, listings, listing)
     end)
   end)

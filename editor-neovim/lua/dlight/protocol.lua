@@ -11,6 +11,8 @@
 ---@field showing boolean
 ---@field baseline? { summary: string, compared: boolean }
 ---@field scope? string
+---@field watching? string
+---@field disk? string
 
 ---@class dlight.Metric
 ---@field name string
@@ -37,8 +39,7 @@
 ---@field line? integer
 
 ---@class dlight.Targets
----@field saved { name: string, commandLine: string }[]
----@field found { path: string, commandLine: string }[]
+---@field targets { name: string, kind: string, detail: string, record: table }[]
 
 ---@class dlight.Instrument
 ---@field name string

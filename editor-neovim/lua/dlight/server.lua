@@ -21,25 +21,6 @@ local servers = {}
 ---@type table<string, integer>
 local crashes = {}
 
----@param message string
-function M.report(message)
-  vim.notify("dlight: " .. message, vim.log.levels.ERROR)
-end
-
----The option, else dlight on PATH, else a release build in the clone that holds this plugin.
----@return string?
-function M.program()
-  local clone = vim.fn.fnamemodify(debug.getinfo(1, "S").source:sub(2), ":p:h:h:h:h")
-  local path = dlight.options.path
-  for _, candidate in
-    ipairs(path and { vim.fs.normalize(path) } or { "dlight", clone .. "/target/release/dlight" })
-  do
-    if vim.fn.executable(candidate) == 1 then
-      return vim.fn.fnamemodify(vim.fn.exepath(candidate), ":p")
-    end
-  end
-end
-
 ---@return table<string, dlight.Server>
 function M.all()
   return servers
@@ -88,7 +69,7 @@ local function forget(server, has_crashed)
   if has_crashed then
     crashes[server.root] = (crashes[server.root] or 0) + 1
     if not M.start_quietly(server.root) then
-      M.report("the server keeps stopping; its log is " .. vim.lsp.log.get_filename())
+      dlight.report("the server keeps stopping; its log is " .. vim.lsp.log.get_filename())
     end
   end
 end
@@ -120,9 +101,11 @@ function M.start(root)
   if servers[root] then
     return servers[root]
   end
-  local program = M.program()
+  local program = require("dlight.program").find()
   if not program then
-    M.report(("cannot find the program %s; see :help dlight-install"):format(dlight.options.path or "dlight"))
+    dlight.report(
+      ("cannot find the program %s; see :help dlight-install"):format(dlight.options.path or "dlight")
+    )
     return nil
   end
   local server = setmetatable({ root = root, waiting = {} }, Server)
@@ -135,7 +118,13 @@ function M.start(root)
       experimental = { dlightClient = true, dlightTerminal = true },
       workspace = { inlayHint = { refreshSupport = false }, codeLens = { refreshSupport = false } },
     },
+    init_options = { version = dlight.VERSION },
     handlers = handlers(server),
+    commands = {
+      ["dlight.trace"] = function(command)
+        require("dlight.recording").start(server, "trace", command.arguments[1] --[[@as table]])
+      end,
+    },
     on_init = function(client)
       -- Neovim's own drawing loses hints beside a second server and keeps stale ones; costs.lua draws instead.
       client.server_capabilities.inlayHintProvider = nil
@@ -162,28 +151,42 @@ end
 ---@param root string
 ---@return dlight.Server?
 function M.start_quietly(root)
-  return servers[root] or (crashes[root] or 0) <= MOST_RESTARTS and M.program() and M.start(root) or nil
+  return servers[root]
+    or (crashes[root] or 0) <= MOST_RESTARTS and require("dlight.program").find() and M.start(root)
+    or nil
+end
+
+---@param run fun()
+function Server:when_ready(run)
+  if self.waiting then
+    table.insert(self.waiting, run)
+  else
+    run()
+  end
+end
+
+---Attaching takes over `K` and runs the user's LspAttach hooks, so it is done only where it gives something.
+---@param buffer integer
+---@return boolean is_new
+function Server:attach(buffer)
+  return not vim.lsp.buf_is_attached(buffer, self.client.id)
+    and vim.lsp.buf_attach_client(buffer, self.client.id)
 end
 
 ---@param method string
 ---@param params? table
 ---@param on_answer? fun(answer: any) Not called after an error, which is shown instead
 function Server:request(method, params, on_answer)
-  local function send()
+  self:when_ready(function()
     ---@diagnostic disable-next-line: param-type-mismatch
     self.client:request(method, params or vim.empty_dict(), function(failure, answer)
       if failure then
-        M.report(failure.message)
+        dlight.report(failure.message)
       elseif on_answer then
         on_answer(without_nulls(answer))
       end
     end)
-  end
-  if self.waiting then
-    table.insert(self.waiting, send)
-  else
-    send()
-  end
+  end)
 end
 
 ---For completion, which cannot be resumed later. Gives up after a second.

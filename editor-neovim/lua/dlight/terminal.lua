@@ -49,8 +49,9 @@ end
 ---The cursor stays in the user's window.
 ---@param request dlight.RunInTerminal
 ---@param root string
+---@param on_exit? fun(status: integer)
 ---@return integer pid
-function M.run(request, root)
+function M.run(request, root, on_exit)
   local buffer = vim.api.nvim_create_buf(false, true)
   vim.b[buffer].dlight_root = root
   return vim.api.nvim_win_call(show(buffer), function()
@@ -58,8 +59,11 @@ function M.run(request, root)
       term = true,
       cwd = request.cwd,
       env = next(request.env) and request.env or nil,
-      on_exit = vim.schedule_wrap(function()
+      on_exit = vim.schedule_wrap(function(_, status)
         finish(buffer)
+        if on_exit then
+          on_exit(status)
+        end
       end),
     })
     vim.bo[buffer].filetype = "dlight"
