@@ -8,7 +8,7 @@ const SOURCES: &str = "src/main/java/demo";
 const EVERY_INSTRUMENT: &str = "-i clock,waits,io,heap,locks,java-objects";
 
 /// The homes of the JDKs to try, the oldest first.
-fn jdks() -> Vec<String> {
+pub fn jdks() -> Vec<String> {
     let homes = std::env::var("DLIGHT_TEST_JDKS").expect("tests/run sets DLIGHT_TEST_JDKS to JDKs' homes");
     homes.split(':').map(str::to_owned).collect()
 }
@@ -16,21 +16,33 @@ fn jdks() -> Vec<String> {
 /// A Maven project with this program compiled.
 fn project(program: &str) -> Sandbox {
     let sandbox = Sandbox::new(Way::CurrentUser);
-    let programs = format!("{REPOSITORY}/tests/programs/java");
-    sandbox.prepare(&format!(
-        "mkdir -p {SOURCES}; cp {programs}/Truth.java {programs}/{program}.java {SOURCES}
-         {}/bin/javac -J-XX:TieredStopAtLevel=1 -d target/classes {SOURCES}/*.java",
-        jdks()[0]
-    ));
+    compile(&sandbox, program);
     sandbox
 }
 
-fn java(jdk: &str, options: &str, command: &str) -> String {
+/// `programs` has spaces between its names.
+pub fn compile(sandbox: &Sandbox, programs: &str) {
+    sandbox.prepare(&format!(
+        "mkdir -p {SOURCES}
+         for name in Truth {programs}; do cp {REPOSITORY}/tests/programs/java/$name.java {SOURCES}; done
+         {}/bin/javac -J-XX:TieredStopAtLevel=1 -d target/classes {SOURCES}/*.java",
+        jdks()[0]
+    ));
+}
+
+/// The same JDK where the sandbox's user can run it, since its folder may be closed to others.
+pub fn within_reach(sandbox: &Sandbox, jdk: &str) -> String {
+    let copy = |how: &str| format!("rm -rf jdk; mkdir jdk; cp -RL{how} {jdk}/bin {jdk}/conf {jdk}/lib jdk");
+    sandbox.prepare(&format!("({}) || ({})", copy("l"), copy("")));
+    "jdk".to_owned()
+}
+
+pub fn java(jdk: &str, options: &str, command: &str) -> String {
     println!("on {jdk}");
     format!("{jdk}/bin/java {options} -cp target/classes demo.{command}")
 }
 
-fn line(sandbox: &Sandbox, program: &str, marker: &str) -> String {
+pub fn line(sandbox: &Sandbox, program: &str, marker: &str) -> String {
     sandbox.marked(&format!("{SOURCES}/{program}.java"), marker).remove(0)
 }
 
@@ -54,6 +66,26 @@ fn an_inlined_loop_has_its_cost_on_a_whole_stack_in_a_named_thread() {
             format!("{SOURCES}/Hot.java:{}", number(function, "line")),
             line(&sandbox, "Hot", "declared")
         );
+    }
+}
+
+#[test]
+fn machine_mode_leaves_out_a_method_only_where_it_was_inlined() {
+    let sandbox = project("Hot");
+    for (jdk, kernel) in jdks().iter().flat_map(|jdk| [(jdk, "inline"), (jdk, "dontinline")]) {
+        let options = format!("-Xbatch '-XX:CompileCommand={kernel},*::sum'");
+        sandbox.record("-i clock", &java(jdk, &options, "Hot 200000"));
+        let [expert, machine] = ["expert", "machine"].map(|mode| {
+            let functions = sandbox.rows(&format!("functions --mode {mode}"));
+            ["demo.Hot$Kernel.sum", "demo.Hot.main"]
+                .map(|name| functions.with("function", name).sum("cpu.total"))
+        });
+        assert!(expert[0] > 0 && expert[1] == machine[1], "{expert:?} {machine:?}");
+        if kernel == "inline" {
+            assert!(machine[0] < expert[0] / 2, "{expert:?} {machine:?}");
+        } else {
+            assert_eq!(machine[0], expert[0]);
+        }
     }
 }
 
@@ -90,6 +122,12 @@ fn java_and_native_frames_are_in_one_stack_with_their_lines() {
             stacks.len() > 20 && stacks.iter().filter(is_ordered).count() >= stacks.len() * 98 / 100,
             "{stacks:#?}"
         );
+        let has = |stack: &Vec<String>, start: &str| stack.iter().any(|frame| frame.starts_with(start));
+        let unexplained = sandbox.stacks().into_iter().filter(|stack| {
+            has(stack, "call_back")
+                && !["demo.Mixed.", "<no Java stack", "<truncated>"].iter().any(|start| has(stack, start))
+        });
+        assert_eq!(unexplained.collect::<Vec<_>>(), [[""; 0]; 0]);
         let mut costs = sandbox.costs();
         let [inner, callback] =
             ["inner", "callback"].map(|marker| costs.total("cpu", &sandbox.marked("mixed.cpp", marker)[0]));
@@ -113,6 +151,10 @@ fn each_way_of_waiting_is_timed_and_named() {
             costs.total("lock", collector) + costs.total("sleep", collector)
                 < costs.total("wall", collector) / 10
         );
+        let threads = sandbox.rows("threads");
+        for idle in ["java", "Common-Cleaner"].map(|name| threads.with("name", name)) {
+            assert!(idle.sum("lock.total") <= idle.sum("wall.total") / 2, "{:#?}", idle.0);
+        }
         sandbox.record("-i waits,locks", &java(&jdk, "", "Waiting"));
         sandbox.assert_waits(&["sleep", "lock", "lock-time"]);
         for (method, lock_type, lock) in [
@@ -250,8 +292,9 @@ fn main_classes_and_runnable_jars_are_offered_as_targets() {
         "{0}/bin/jar -cfe target/app.jar demo.Hot -C target/classes .; {0}/bin/jar -cf target/lib.jar -C target/classes .",
         jdks()[0]
     ));
-    let found =
-        dlight_workbench::programs::find(&sandbox.path("")).into_iter().map(|program| program.command_line);
+    let (root, config) = (sandbox.path(""), Default::default());
+    let found = dlight_workbench::targets::Targets::discover(&root, &config).list(None);
+    let found = found.into_iter().map(|target| target.detail);
     let offered: Vec<_> = found.filter(|line| line.starts_with("java")).collect();
     assert_eq!(offered, ["java -jar ./target/app.jar", "java -cp ./target/classes demo.Hot"]);
 }

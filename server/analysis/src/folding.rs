@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use dlight_experiment::{Experiment, Frame, Location, LocationId, rows};
+use dlight_experiment::{Experiment, Frame, Location, LocationId, generated, rows};
 
 use crate::ownership::Ownership;
 use crate::symbols::Symbols;
@@ -44,19 +44,22 @@ struct Folded {
     /// Its physical function, or `NONE` if that is hidden.
     physical: u32,
     is_named_row: bool,
+    is_java: bool,
 }
 
 /// What a stack comes to, as far as the stacks on top of it need to know.
 #[derive(Clone, Copy)]
 pub(crate) struct Walk {
     zone: Zone,
-    /// The innermost physical function since the last named row, or `NONE`.
+    /// The innermost physical function since the last named row, or `NONE`. A Java method goes before the
+    /// native code that works for it.
     innermost: u32,
+    is_java: bool,
     shows_any: bool,
 }
 
 impl Walk {
-    pub const START: Self = Self { zone: Zone::Outside, innermost: NONE, shows_any: false };
+    pub const START: Self = Self { zone: Zone::Outside, innermost: NONE, is_java: false, shows_any: false };
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -94,7 +97,14 @@ impl Folding {
             let passes = [Zone::Outside, Zone::User, Zone::Library].map(|zone| folding.pass(&frames, zone));
             let (class, physical) = frames[0];
             let physical = physical.map_or(NONE, |step| step.symbol);
-            folding.locations.push(Folded { passes, physical, is_named_row: class == Class::NamedRow });
+            let is_java =
+                [generated::JAVA, generated::JDK].contains(&&*experiment.modules[location.module].path);
+            folding.locations.push(Folded {
+                passes,
+                physical,
+                is_named_row: class == Class::NamedRow,
+                is_java,
+            });
         }
         folding.notes = hiding.notes();
         if !options.roots.is_empty() && ownership.is_some_and(|ownership| !ownership.has_sources()) {
@@ -117,12 +127,12 @@ impl Folding {
     pub fn advance(&self, outer: Walk, location: LocationId) -> Walk {
         let folded = &self.locations[location.index()];
         let (steps, zone) = &folded.passes[outer.zone as usize];
-        let innermost = match folded.physical {
-            _ if folded.is_named_row => NONE,
-            NONE => outer.innermost,
-            physical => physical,
+        let (innermost, is_java) = match folded.physical {
+            _ if folded.is_named_row => (NONE, false),
+            physical if physical != NONE && (folded.is_java || !outer.is_java) => (physical, folded.is_java),
+            _ => (outer.innermost, outer.is_java),
         };
-        Walk { zone: *zone, innermost, shows_any: outer.shows_any || !steps.is_empty() }
+        Walk { zone: *zone, innermost, is_java, shows_any: outer.shows_any || !steps.is_empty() }
     }
 
     /// The row that takes a stack's own cost, where none of its shown frames should: a stack that never
@@ -172,6 +182,7 @@ fn classify(
         None => symbols.address(experiment, id),
     };
     let line = frame.and_then(|frame| frame.line);
+    let module = frame.map_or(location.module, |frame| experiment.functions[frame.function].module);
     let known = &symbols.list[symbol as usize];
     let (class, line) = match ownership {
         Some(_) if known.module.is_empty() && known.name.starts_with(rows::RUNTIME) => {
@@ -185,7 +196,7 @@ fn classify(
         // Code that has no line of the user's stays in its function, at the declaration.
         Some(ownership) if ownership.is_users(experiment, location, frame) => (
             Class::User,
-            line.into_iter().chain(known.line).find(|line| ownership.shows_file(location, line.file)),
+            line.into_iter().chain(known.line).find(|line| ownership.shows_file(module, line.file)),
         ),
         Some(_) => (Class::Library, None),
     };

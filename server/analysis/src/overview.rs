@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use dlight_experiment::{Exit, Experiment, Marked, Tail, Time, Unit};
 
-use crate::{FunctionCost, Profile, format};
+use crate::{FunctionCost, Profile, format, runtimes};
 
 /// Below this many samples, even a share of one half is uncertain by a tenth of the whole.
 pub const FEW_SAMPLES: u64 = 100;
@@ -87,11 +87,15 @@ impl Overview {
     pub fn source_troubles(experiment: &Experiment, profile: &Profile) -> Vec<String> {
         let files: BTreeSet<_> = profile.lines().filter_map(|cost| Some(cost.line?.file)).collect();
         if files.is_empty() && !profile.options().filter.narrows() {
-            let programs = experiment.processes.iter().filter_map(|process| process.program);
+            if experiment.modules.iter().any(runtimes::is_runtime) {
+                return vec![];
+            }
+            // An imported run has no folder, and may lack lines because its format does.
+            let recorded =
+                experiment.processes.iter().filter(|it| !experiment.runs[it.run].run.cwd.is_empty());
+            let programs = recorded.filter_map(|process| process.program);
             let programs: BTreeSet<_> = programs.map(|program| &experiment.modules[program].path).collect();
-            // An imported profile may name no program.
-            let is_program = |module: &String| !module.is_empty() && programs.contains(module);
-            let in_programs = profile.functions().filter(|cost| is_program(&cost.symbol.module));
+            let in_programs = profile.functions().filter(|cost| programs.contains(&cost.symbol.module));
             let advice = |cost: FunctionCost| {
                 let name = format::file_name(&cost.symbol.module);
                 format!(

@@ -1,6 +1,6 @@
 //! Tells the user's code from that of libraries.
 
-use dlight_experiment::{Experiment, FileId, Frame, Location};
+use dlight_experiment::{Experiment, FileId, Frame, Location, ModuleId};
 
 use crate::runtimes;
 
@@ -52,8 +52,8 @@ impl Ownership {
 
     /// `frame` is `None` for a location that is not resolved.
     pub fn is_users(&self, experiment: &Experiment, location: &Location, frame: Option<Frame>) -> bool {
-        let in_program = self.programs[location.module.index()];
-        let Some(frame) = frame else { return in_program };
+        let Some(frame) = frame else { return self.programs[location.module.index()] };
+        let in_program = self.programs[experiment.functions[frame.function].module.index()];
         self.has_source(experiment, frame)
             || in_program
                 && match frame.line.or(experiment.functions[frame.function].line) {
@@ -62,12 +62,12 @@ impl Ownership {
                 }
     }
 
-    /// Whether a frame of the user's at this location may show a line of this file.
-    pub fn shows_file(&self, location: &Location, file: FileId) -> bool {
+    /// Whether a frame of the user's in this module may show a line of this file.
+    pub fn shows_file(&self, module: ModuleId, file: FileId) -> bool {
         match self.files[file.index()] {
             Origin::User => true,
             Origin::Toolchain => false,
-            Origin::Other => self.programs[location.module.index()],
+            Origin::Other => self.programs[module.index()],
         }
     }
 

@@ -7,6 +7,13 @@ use dlight_experiment::{Experiment, Module, generated};
 /// The assemblies of .NET itself.
 const FRAMEWORKS: [&str; 3] = ["System.", "Microsoft.", "FSharp.Core."];
 
+/// Whether the module is a runtime, which nobody builds again to get the lines of the program that it runs.
+pub(crate) fn is_runtime(module: &Module) -> bool {
+    let name = crate::format::file_name(&module.path);
+    let stem = name.strip_prefix("lib").unwrap_or(name).split('.').next();
+    stem.is_some_and(|stem| ["jvm", "node", "nodejs", "python3", "coreclr"].contains(&stem))
+}
+
 /// For each module: whether it is a runtime, or its stubs. Their work is that of the function they run.
 pub(crate) fn engines(experiment: &Experiment) -> Vec<bool> {
     let paths = || experiment.modules.iter().map(|module| module.path.as_str());

@@ -158,3 +158,62 @@ pub fn users_files(experiment: &Experiment) -> Vec<bool> {
 fn bit(thread: ThreadId) -> u64 {
     1 << (thread.0 % 64)
 }
+
+#[cfg(test)]
+mod tests {
+    use dlight_experiment::*;
+
+    use super::*;
+
+    /// Two kinds in two runs, with many blocks of events that are out of order and share their times.
+    fn untidy() -> Experiment {
+        let mut builder = Builder::default();
+        let kind = Kind {
+            name: String::new(),
+            description: String::new(),
+            dlet: String::new(),
+            shape: Shape::Point,
+            sampled: false,
+            columns: 0,
+            fields: vec![],
+            metrics: vec![],
+            lane: Lane::default(),
+        };
+        let kinds = [builder.kind(kind.clone()), builder.kind(kind)];
+        for _ in 0..2 {
+            let run = builder.run(Run::default());
+            let process = builder.process(Process { run, ..Process::default() });
+            let threads: Vec<_> =
+                (0..70).map(|_| builder.thread(Thread { process, ..Thread::default() })).collect();
+            for step in 0..3000usize {
+                let (time, thread) = ((step + step * step % 1499) as Time / 4, threads[step * 31 % 70]);
+                builder.event(kinds[step % 5 / 4], Event { time, thread, ..Event::default() });
+            }
+        }
+        builder.finish().unwrap()
+    }
+
+    #[test]
+    fn steps_either_way_give_the_order_that_sorting_does() {
+        let (experiment, kinds) = (untidy(), [KindId(0), KindId(1)]);
+        let sequence = Sequence::new(&experiment, &kinds);
+        let sorted = Profile::new(&experiment, Default::default()).events(&experiment, &kinds, usize::MAX);
+        assert_eq!(sorted.len(), 6000);
+        for thread in [None, Some(ThreadId(3))] {
+            let owner =
+                |event: &SelectedEvent| experiment.events[event.kind.index()].threads[event.index as usize];
+            let passes = |event: SelectedEvent| !event.index.is_multiple_of(7);
+            let is_wanted =
+                |event: &&SelectedEvent| passes(**event) && thread.is_none_or(|it| it == owner(event));
+            let mut expected: Vec<_> = sorted.iter().filter(is_wanted).copied().collect();
+            for direction in [Direction::Forward, Direction::Backward] {
+                let next = |from| sequence.find(&experiment, (from, direction), thread, passes);
+                assert_eq!(
+                    std::iter::successors(next(None), |&at| next(Some(at))).collect::<Vec<_>>(),
+                    expected
+                );
+                expected.reverse();
+            }
+        }
+    }
+}

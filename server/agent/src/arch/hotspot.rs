@@ -51,6 +51,23 @@ impl Spot {
         let bp = if slot == self.sp { self.bp } else { space.word(slot.wrapping_sub(8))? };
         Some(Self { pc: space.word(slot)?, sp: slot.wrapping_add(8), bp })
     }
+
+    /// The caller of a frame of this many words. A stub of size 0 keeps a frame pointer instead.
+    pub fn sized_caller(self, words: u64, space: &mut impl Space<'static>) -> Option<Self> {
+        let slot = if words == 0 { self.bp.wrapping_add(8) } else { self.sp.wrapping_add(8 * words - 8) };
+        self.caller(slot, space)
+    }
+
+    /// The `Method*` and the caller of an interpreted frame.
+    pub fn interpreted(self, space: &mut impl Space<'static>) -> Option<(u64, Self)> {
+        let caller = Self { sp: space.word(self.bp.wrapping_sub(8))?, ..self.sized_caller(0, space)? };
+        Some((space.word(self.bp.wrapping_sub(3 * 8))?, caller))
+    }
+
+    /// The `JavaCallWrapper*` of the stub through which native code enters Java.
+    pub fn call_wrapper(self, space: &mut impl Space<'static>) -> Option<u64> {
+        space.word(self.bp.wrapping_sub(6 * 8))
+    }
 }
 
 impl Entry {

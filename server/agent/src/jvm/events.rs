@@ -14,7 +14,7 @@ use dlight_wire::sys::Text;
 
 use super::interface::{Jni, Jvmti, Object, Owned};
 use super::layout::LAYOUT;
-use super::{ENDED, Life, STAGE, stacks, state, wants};
+use super::{ENDED, Life, STAGE, attach, hooks, roster, stacks, state, wants};
 use crate::{glibc, recorder, threads, trace};
 
 /// Whether a collection has stopped the program.
@@ -29,7 +29,7 @@ const MONITORS: u32 = 28;
 const COLLECTIONS: u32 = 31;
 const SAMPLED_OBJECTS: u32 = 43;
 
-/// Runs on the thread that has just created the JVM.
+/// Runs on the thread that has just created the JVM, or that has loaded the agent into it.
 pub fn start(jvmti: Jvmti, jni: Jni) -> Option<()> {
     let always: &[(usize, *const ())] = &[
         (51, vm_death as _),
@@ -51,8 +51,9 @@ pub fn start(jvmti: Jvmti, jni: Jni) -> Option<()> {
         (76, monitor_left as _),
     ];
     let objects: &[(usize, *const ())] = &[(86, object as _)];
+    let files: &[(usize, *const ())] = &[(hooks::CLASS_FILE_EVENT, hooks::class_file as _)];
     let mut callbacks = [0; 87 - FIRST_EVENT];
-    for &(event, callback) in [always, monitors, objects].into_iter().flatten() {
+    for &(event, callback) in [always, monitors, objects, files].into_iter().flatten() {
         callbacks[event - FIRST_EVENT] = callback.expose_provenance();
     }
     let enable = |events: &[(usize, _)]| events.iter().try_for_each(|(event, _)| jvmti.enable(*event));
@@ -68,8 +69,13 @@ pub fn start(jvmti: Jvmti, jni: Jni) -> Option<()> {
         thread_start(jvmti, jni, thread);
         Some(())
     })?;
-    if wants(Settings::LOCKS | Settings::WAITS) {
+    if wants(Settings::LOCKS | Settings::WAITS) && !attach::is_attached() {
         enable(monitors)?;
+    }
+    if wants(Settings::PATCHES) && jni.scoped(|| hooks::start(jvmti, jni)).is_none() {
+        recorder::notice(&[
+            b"the calls of its Java methods are missing, because its JVM refuses to rewrite them",
+        ]);
     }
     if wants(Settings::OBJECTS) && sample_objects(jvmti, jni, || enable(objects)).is_none() {
         recorder::notice(&[b"its objects are not recorded, because another agent samples them"]);
@@ -117,6 +123,9 @@ extern "C" fn collection_finish() {
 }
 
 extern "C" fn thread_start(jvmti: Jvmti, jni: Jni, thread: Object) {
+    if attach::is_attached() {
+        return roster::welcome(jvmti, jni, thread);
+    }
     let Some(state) = threads::current().map(state) else { return };
     // The launcher's thread comes back as "DestroyJavaVM", and is better known as "main".
     if state.life.replace(Life::Java(jni)) != Life::Ended {
@@ -137,9 +146,10 @@ fn send_name(jvmti: Jvmti, thread: Object) {
     });
 }
 
-extern "C" fn class_prepare(jvmti: Jvmti, _: Jni, _: Object, class: Object) {
+extern "C" fn class_prepare(jvmti: Jvmti, jni: Jni, _: Object, class: Object) {
     as_ours(|| {
         let (methods, signature) = (jvmti.methods(class)?, jvmti.signature(class)?);
+        hooks::link(jni, class, signature.text(), methods.items());
         let (file, class) = (jvmti.source_file(class), CLASS_COUNT.fetch_add(1, Relaxed));
         let key = recorder::process();
         recorder::send_text(key, JavaClass { number: class.into() }, &[signature.text(), b"\0", text(&file)]);
@@ -202,12 +212,12 @@ extern "C" fn object(jvmti: Jvmti, jni: Jni, _: Object, _: Object, class: Object
 }
 
 /// Keeps what JVMTI allocates for the agent out of the target's heap.
-fn as_ours(work: impl FnOnce() -> Option<()>) {
-    if !recorder::ring().is_closed() {
-        let before = threads::current().map(|thread| (thread, thread.allocating.replace(u64::MAX)));
-        work();
-        before.inspect(|(thread, frame)| thread.allocating.set(*frame));
-    }
+pub fn as_ours(work: impl FnOnce() -> Option<()>) -> Option<()> {
+    (!recorder::ring().is_closed()).then_some(())?;
+    let before = threads::current().map(|thread| (thread, thread.allocating.replace(u64::MAX)));
+    let done = work();
+    before.inspect(|(thread, frame)| thread.allocating.set(*frame));
+    done
 }
 
 fn text(owned: &Option<Owned<u8>>) -> &[u8] {

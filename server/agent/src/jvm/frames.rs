@@ -9,9 +9,10 @@ use dlight_unwind::Space;
 use dlight_wire::java::{Frame, Row};
 use dlight_wire::sys::{input, output};
 
-use super::State;
-use super::interface::{Jni, Jvmti};
+use super::inlining::{self, INLINED};
+use super::interface::{Jni, Jvmti, Object};
 use super::layout::{Doing, JavaThread, LAYOUT};
+use super::{State, hooks};
 use crate::arch::hotspot::{self, SAVED_BYTECODE, Spot};
 use crate::stacks::Local;
 
@@ -26,6 +27,8 @@ pub struct Frames {
 /// Where the native frames ended.
 pub struct Start {
     pub spot: Spot,
+    /// Whether that is in generated code, and not just where the native walk got lost.
+    pub is_generated: bool,
     /// The interpreter's register, if a signal stopped the thread at this very spot.
     pub bytecode: Option<u64>,
     /// The `Method*` of the outermost frame, if it is known.
@@ -43,6 +46,8 @@ struct Trace {
 const FIRST_SIZE: usize = 256;
 const SIZE_LIMIT: usize = 1 << 20;
 const ATTEMPTS: usize = 6;
+/// No hook calls deeper.
+const HOOK_DEPTH: usize = 16;
 /// The position that the walker gives a native method.
 const NATIVE: i32 = -3;
 
@@ -52,15 +57,28 @@ impl Frames {
         self.buffer[..self.count].iter().map(|&[index, method]| {
             let frame = match method {
                 0 => Frame::Row(Row::Unreadable),
-                _ => Frame::Code { method, index: (index as i32).try_into().unwrap_or(0) },
+                _ => Frame::Code {
+                    method: method & !INLINED,
+                    index: (index as i32).try_into().unwrap_or(0),
+                    is_inlined: method & INLINED != 0,
+                },
             };
             (frame.address(), index as i32 == NATIVE)
         })
     }
 
-    /// Only in a JVMTI callback. The innermost frame is moved `back` by that many bytes.
-    pub fn take_exact(&mut self, jvmti: Jvmti, back: u64) {
-        self.fill(|buffer| jvmti.stack_trace(buffer).map_or(0, |count| count as i32));
+    /// Drops the frames of a hook and of what it has called. False if there are none.
+    pub fn drop_hooks(&mut self) -> bool {
+        let frames = &mut self.buffer[..self.count];
+        let outermost = frames.iter().take(HOOK_DEPTH).rposition(|[_, id]| hooks::owns(id & !INLINED));
+        outermost.inspect(|position| frames.copy_within(position + 1.., 0));
+        self.count -= outermost.map_or(0, |position| position + 1);
+        outermost.is_some()
+    }
+
+    /// Only where JVMTI may be called. The innermost frame is moved `back` by that many bytes.
+    pub fn take_exact(&mut self, (jvmti, thread): (Jvmti, Object), back: u64) {
+        self.fill(|buffer| jvmti.stack_trace(thread, buffer).map_or(0, |count| count as i32));
         for (depth, frame) in self.buffer[..self.count].iter_mut().enumerate() {
             let [method, index] = *frame;
             let back = if depth == 0 { back } else { 0 };
@@ -68,56 +86,66 @@ impl Frames {
         }
     }
 
+    /// `spot` is where the frames start.
+    pub fn mark_inlined(&mut self, spot: Spot, space: &mut Local) {
+        inlining::mark(&mut self.buffer[..self.count], spot, space);
+    }
+
     /// Returns whether the frames reach the root, or why there are none.
     pub fn take(&mut self, state: &State, jni: Jni, start: &Start, space: &mut Local) -> Result<bool, Row> {
         let (layout, thread) = (LAYOUT.get(), JavaThread::of(jni));
         let first = self.attempt(state, jni, start.spot);
-        let (doing, anchor) = (thread.doing(), thread.anchor());
+        let (doing, own) = (thread.doing(), thread.anchor());
+        let anchor = (own.sp != 0).then_some(own);
+        let from = anchor.unwrap_or(start.spot);
         match first {
             -2 => return Err(Row::DuringCollection),
             -9 => return Err(Row::Deoptimizing),
             // It has no Java frames, or is about to have its first.
-            0 | -3 if anchor.is_none() && doing != Doing::Java => return Ok(true),
+            0 | -3 if anchor.is_none() && doing != Doing::Java && !start.is_generated => return Ok(true),
             1.. if self.reaches(start.root) => {
                 self.correct_interpreted(start, space);
+                self.mark_inlined(from, space);
                 return Ok(true);
             }
             _ => {}
         }
-        let from = anchor.unwrap_or(start.spot);
-        // The runtime leaves the return address of its last frame to be filled in when it is needed.
-        let completed = anchor
-            .filter(|anchor| anchor.pc == 0)
-            .and_then(|anchor| Some(Spot { pc: space.word(anchor.sp.wrapping_sub(8))?, ..anchor }));
+        let completed = match anchor {
+            // The runtime leaves the return address of its last frame to be filled in when it is needed.
+            Some(Spot { pc: 0, sp, bp }) => space.word(sp.wrapping_sub(8)).map(|pc| Spot { pc, sp, bp }),
+            // It puts the anchor aside a little before it calls Java, and back a little after.
+            None if doing == Doing::Runtime => Some(start.spot),
+            _ => None,
+        };
         let callers = from.return_slots().filter_map(|slot| from.caller(slot, space));
         let mut partial = (first > 0).then_some(None);
-        let attempt = |frames: &mut Self, spot: Option<Spot>| match anchor.zip(spot) {
-            None => frames.attempt(state, jni, spot.unwrap_or(start.spot)),
+        let attempt = |frames: &mut Self, spot: Option<Spot>| match spot {
             // SAFETY: spots are tried only while the thread is alone with its stack, and the anchor is put back.
-            Some((anchor, spot)) => unsafe {
+            Some(spot) if anchor.is_some() || doing == Doing::Runtime => unsafe {
                 thread.set_anchor(spot);
                 let count = frames.attempt(state, jni, spot);
-                thread.set_anchor(anchor);
+                thread.set_anchor(own);
                 count
             },
+            _ => frames.attempt(state, jni, spot.unwrap_or(start.spot)),
         };
         let spots = completed.into_iter().chain(callers).filter(|spot| layout.is_generated(spot.pc));
         // A thread fills that in before it lets others walk its stack, and they may still be at it for a
         // moment after its state has changed back.
         let is_alone = doing != Doing::Other && anchor.is_none_or(|anchor| anchor.pc == 0);
-        for spot in spots.take(if is_alone { ATTEMPTS } else { 0 }) {
-            if attempt(self, Some(spot)) > 0 {
-                if self.reaches(start.root) {
-                    return Ok(true);
-                }
-                partial.get_or_insert(Some(spot));
-            }
-        }
-        match partial {
-            Some(spot) if attempt(self, spot) > 0 => Ok(false),
-            _ if doing == Doing::Java => Err(Row::InStub),
-            _ => Err(Row::InRuntime),
-        }
+        let whole = spots.take(if is_alone { ATTEMPTS } else { 0 }).find(|&spot| {
+            let has_frames = attempt(self, Some(spot)) > 0;
+            partial = partial.or(has_frames.then_some(Some(spot)));
+            has_frames && self.reaches(start.root)
+        });
+        let spot = match (whole, partial) {
+            (Some(spot), _) => spot,
+            (_, Some(spot)) if attempt(self, spot) > 0 => spot.unwrap_or(from),
+            _ if doing == Doing::Java => return Err(Row::InStub),
+            _ => return Err(Row::InRuntime),
+        };
+        self.mark_inlined(spot, space);
+        Ok(whole.is_some())
     }
 
     /// The number of frames, or the walker's negative reason.

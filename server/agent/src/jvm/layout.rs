@@ -4,12 +4,15 @@ use core::ops::Range;
 use core::sync::atomic::AtomicU64;
 use core::sync::atomic::Ordering::Relaxed;
 
+use dlight_unwind::Space;
+
 use super::interface::Jni;
 use crate::arch::hotspot::Spot;
 use crate::elf::Object;
 use crate::environment::bytes;
 use crate::memory::Early;
 use crate::modules;
+use crate::stacks::Local;
 
 pub static LAYOUT: Early<Layout> = Early::new();
 
@@ -22,15 +25,32 @@ pub struct Layout {
     /// Of a thread's JNI environment within the thread; known once the JVM runs.
     pub environment: AtomicU64,
     state: u64,
+    /// Within a thread, and within the record of a call into Java.
     anchor: [u64; 3],
+    saved_anchor: [u64; 3],
+    /// Where such a call returns to.
+    entry: u64,
+    tid: [u64; 2],
+    code: Code,
     generated: [u64; 2],
     interpreter: [u64; 3],
     code_size: [u64; 2],
 }
 
-/// A thread of the JVM, as seen by itself.
+/// The way from an address in the code cache to its block.
+struct Code {
+    /// The list of heaps, and a list's length and items.
+    heaps: [u64; 3],
+    /// A heap's first address and its end, its map, and the logarithm of its segments' size.
+    heap: [u64; 4],
+    header_size: u64,
+    frame_size: u64,
+    method: u64,
+}
+
+/// A thread of the JVM, as seen by itself unless a function says otherwise.
 #[derive(Clone, Copy)]
-pub struct JavaThread(u64);
+pub struct JavaThread(pub u64);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Doing {
@@ -45,14 +65,41 @@ impl Layout {
         library.function(b"JVM_handle_linux_signal")?;
         let walker = library.function(b"AsyncGetCallTrace")?.address;
         let find = |class, field| find(library, class, field);
-        let anchor = |field| Some(find("JavaThread", "_anchor")? + find("JavaFrameAnchor", field)?);
+        let anchor = |holder| {
+            let anchor = |field| Some(find(holder, "_anchor")? + find("JavaFrameAnchor", field)?);
+            Some([anchor("_last_Java_pc")?, anchor("_last_Java_sp")?, anchor("_last_Java_fp")?])
+        };
+        let space = |space, end| Some(find("CodeHeap", space)? + find("VirtualSpace", end)?);
         let queue = |field| find("StubQueue", field);
         Some(Self {
             library: modules::segment_around(walker)?,
             walker,
             environment: AtomicU64::new(0),
             state: find("JavaThread", "_thread_state")?,
-            anchor: [anchor("_last_Java_pc")?, anchor("_last_Java_sp")?, anchor("_last_Java_fp")?],
+            anchor: anchor("JavaThread")?,
+            saved_anchor: anchor("JavaCallWrapper")?,
+            entry: find("StubRoutines", "_call_stub_return_address")?,
+            tid: [
+                find("JavaThread", "_osthread").or(find("Thread", "_osthread"))?,
+                find("OSThread", "_thread_id")?,
+            ],
+            code: Code {
+                heaps: [
+                    find("CodeCache", "_heaps")?,
+                    find("GrowableArrayBase", "_len")?,
+                    find("GrowableArray<int>", "_data")?,
+                ],
+                heap: [
+                    space("_memory", "_low")?,
+                    space("_memory", "_high")?,
+                    space("_segmap", "_low")?,
+                    find("CodeHeap", "_log2_segment_size")?,
+                ],
+                // A length, then a flag that is padded to the same size.
+                header_size: 2 * find("HeapBlock::Header", "_used")?,
+                frame_size: find("CodeBlob", "_frame_size")?,
+                method: find("CompiledMethod", "_method").or(find("nmethod", "_method"))?,
+            },
             generated: [find("CodeCache", "_low_bound")?, find("CodeCache", "_high_bound")?],
             interpreter: [
                 find("AbstractInterpreter", "_code")?,
@@ -80,6 +127,45 @@ impl Layout {
         }
     }
 
+    /// The `Method*` of the compiled code at this address, and the words of its frame. For a stub, the first
+    /// is no method's.
+    pub fn compiled(&self, address: u64) -> Option<(u64, u64)> {
+        const FREE: u8 = 0xff;
+        let Code { heaps: [heaps, length, items], heap: [low, high, map, log], .. } = self.code;
+        // SAFETY: the heaps are made as the JVM starts, and never shrink. Each has a byte in its map for every
+        // segment below its end, which says how far back the block's start is.
+        unsafe {
+            let heaps: u64 = read(heaps);
+            let extent = |heap: u64| read::<u64>(heap + low)..read(heap + high);
+            let heap = (0..read::<u32>(heaps + length).into())
+                .map(|index: u64| read::<u64>(read::<u64>(heaps + items) + 8 * index))
+                .find(|&heap| extent(heap).contains(&address))?;
+            let (extent, map, log) = (extent(heap), read::<u64>(heap + map), read::<u32>(heap + log));
+            let mut segment = (address - extent.start) >> log;
+            while let back @ 1.. = read::<u8>(map + segment) {
+                segment = segment.checked_sub(back.into()).filter(|_| back != FREE)?;
+            }
+            let block = extent.start + (segment << log) + self.code.header_size;
+            let field = |offset: u64| Some(block + offset).filter(|field| field + 8 <= extent.end);
+            Some((read(field(self.code.method)?), read::<u32>(field(self.code.frame_size)?).into()))
+        }
+    }
+
+    /// For the frame through which native code entered Java: the last Java frame before that, with an `sp` of 0
+    /// if there is none.
+    pub fn anchor_before(&self, spot: Spot, space: &mut Local) -> Option<Spot> {
+        // SAFETY: this is the JVM's variable.
+        (spot.pc == unsafe { read::<u64>(self.entry) }).then_some(())?;
+        anchor_at(spot.call_wrapper(space)?, self.saved_anchor, space)
+    }
+
+    /// Of any thread.
+    pub fn tid(&self, thread: JavaThread, space: &mut Local) -> Option<u32> {
+        let [system, id] = self.tid;
+        let system = space.word(thread.0.wrapping_add(system))?;
+        space.word(system.wrapping_add(id)).map(|word| word as u32)
+    }
+
     /// The `Method*` and the length of its bytecode.
     ///
     /// # Safety
@@ -99,6 +185,15 @@ impl JavaThread {
         Self(jni.0 as u64 - LAYOUT.get().environment.load(Relaxed))
     }
 
+    pub fn jni(self) -> Jni {
+        Jni((self.0 + LAYOUT.get().environment.load(Relaxed)) as usize)
+    }
+
+    /// The anchor of another thread, which may have ended.
+    pub fn anchor_from_outside(self, space: &mut Local) -> Option<Spot> {
+        anchor_at(self.0, LAYOUT.get().anchor, space).filter(|anchor| anchor.sp != 0)
+    }
+
     pub fn doing(self) -> Doing {
         // SAFETY: the calling thread is alive.
         match unsafe { read::<u32>(self.0 + LAYOUT.get().state) } {
@@ -108,15 +203,16 @@ impl JavaThread {
         }
     }
 
-    /// The last Java frame, if the thread has left Java for the runtime. Its `pc` may be 0.
-    pub fn anchor(self) -> Option<Spot> {
+    /// The last Java frame if the thread has left Java for the runtime, and else one whose `sp` is 0. Its `pc`
+    /// may be 0.
+    pub fn anchor(self) -> Spot {
         // SAFETY: the calling thread is alive.
         let [pc, sp, bp] = LAYOUT.get().anchor.map(|field| unsafe { read(self.0 + field) });
-        (sp != 0).then_some(Spot { pc, sp, bp })
+        Spot { pc, sp, bp }
     }
 
     /// # Safety
-    /// The thread must not be [`Doing::Other`], its own anchor must lack a `pc`, and it must have that anchor
+    /// The thread must not be [`Doing::Other`], its own anchor must lack a `pc` or an `sp`, and it must have that anchor
     /// back before it goes on.
     pub unsafe fn set_anchor(self, Spot { pc, sp, bp }: Spot) {
         for (field, value) in LAYOUT.get().anchor.into_iter().zip([pc, sp, bp]) {
@@ -124,6 +220,11 @@ impl JavaThread {
             unsafe { ((self.0 + field) as *mut u64).write_volatile(value) };
         }
     }
+}
+
+fn anchor_at(holder: u64, fields: [u64; 3], space: &mut Local) -> Option<Spot> {
+    let [pc, sp, bp] = fields.map(|field| space.word(holder.wrapping_add(field)));
+    Some(Spot { pc: pc?, sp: sp?, bp: bp? })
 }
 
 /// A field's offset, or a static field's address.

@@ -1,9 +1,13 @@
 //! Enters a HotSpot JVM as soon as it has been created, with no option added and no thread of our own.
 
+mod attach;
 mod events;
 mod frames;
+mod hooks;
+mod inlining;
 mod interface;
 mod layout;
+mod roster;
 mod stacks;
 mod waits;
 
@@ -152,14 +156,18 @@ fn refuse() {
     recorder::notice(&[b"its stacks have native frames only, because its JVM is not HotSpot 17 to 25"]);
 }
 
-/// The JVM's walker trusts a frame more than it should. A fault in it ends the walk, and not the JVM.
 extern "C" fn fault(call: &Call) -> usize {
     let [signal, _, context, ..] = call.arguments;
+    if escapes(signal as i32, context) { 1 } else { call.proceed() }
+}
+
+/// The JVM's walker trusts a frame more than it should. A fault in it ends the walk, and not the JVM.
+fn escapes(signal: i32, context: usize) -> bool {
     let way = threads::current().map_or(0, |thread| state(thread).escape.get());
-    if way == 0 || context == 0 || ![libc::SIGSEGV, libc::SIGBUS].contains(&(signal as i32)) {
-        return call.proceed();
+    if way == 0 || context == 0 || ![libc::SIGSEGV, libc::SIGBUS].contains(&signal) {
+        return false;
     }
     // SAFETY: this is the context of a fault inside the guarded call.
     unsafe { hotspot::escape(&mut *(context as *mut libc::ucontext_t), way) };
-    1
+    true
 }

@@ -15,9 +15,9 @@ use dlight_wire::ring::{Key, MESSAGE_LIMIT, WhenFull};
 
 use super::events::IS_COLLECTING;
 use super::frames::{Frames, Start};
-use super::interface::{Jni, Jvmti};
+use super::interface::{Jni, Jvmti, Object};
 use super::layout::LAYOUT;
-use super::{Life, RUNNING, STAGE, VM, state};
+use super::{Life, RUNNING, STAGE, VM, attach, hooks, state};
 use crate::arch::hotspot::{self, Entry, Spot};
 use crate::stacks::Local;
 use crate::threads::{self, Thread};
@@ -51,10 +51,14 @@ pub fn update(thread: &Thread, number: u32, start: &Cursor, when_full: WhenFull)
     // SAFETY: the caller has this trail to itself.
     let trail = unsafe { &mut *state(thread).trails[number as usize].get() };
     let space = &mut Local::new(thread, start.sp);
-    let is_own = LAYOUT.get().library.contains(&thread.routine());
-    let life = state(thread).life.get();
     trail.fresh.clear();
     let edge = walk(*start, space, &mut trail.fresh);
+    let (is_own, life) = match attach::is_attached().then(attach::identify) {
+        Some((_, Some(jni))) if !matches!(edge, Edge::Root) => (true, Life::Java(jni)),
+        Some((is_own, _)) => (is_own, Life::Ended),
+        None => (LAYOUT.get().library.contains(&thread.routine()), state(thread).life.get()),
+    };
+    let is_generated = matches!(edge, Edge::Generated(_));
     let jni = match (life, &edge) {
         _ if STAGE.load(Acquire) != RUNNING => None,
         (Life::Java(jni), _) => Some(jni),
@@ -73,7 +77,8 @@ pub fn update(thread: &Thread, number: u32, start: &Cursor, when_full: WhenFull)
             let spot = Spot { pc: at.address + u64::from(!is_exact), sp: at.sp, bp: at.bp.unwrap_or(0) };
             let bytecode = start.register(hotspot::BYTECODE_REGISTER).filter(|_| is_exact);
             let root = trail.find_stretches(thread, at.sp, space);
-            match trail.frames.take(state(thread), jni, &Start { spot, bytecode, root }, space) {
+            match trail.frames.take(state(thread), jni, &Start { spot, is_generated, bytecode, root }, space)
+            {
                 Ok(is_whole) => trail.join(is_whole && root.is_some()),
                 Err(reason) => push(&mut trail.fresh, Frame::Row(reason).address()),
             }
@@ -107,8 +112,9 @@ pub fn with_exact(thread: &Thread, jvmti: Jvmti, back: u64, send: impl FnOnce(u6
         Edge::Generated(at) | Edge::Lost(at) => at,
         Edge::Root => start,
     };
-    trail.frames.take_exact(jvmti, back);
+    trail.frames.take_exact((jvmti, Object::NULL), back);
     if trail.frames.iter().next().is_some() {
+        trail.frames.mark_inlined(Spot { pc: at.address + 1, sp: at.sp, bp: at.bp.unwrap_or(0) }, space);
         trail.fresh.clear();
         let root = trail.find_stretches(thread, at.sp, space);
         trail.join(root.is_some());
@@ -117,6 +123,31 @@ pub fn with_exact(thread: &Thread, jvmti: Jvmti, back: u64, send: impl FnOnce(u6
     send(if sent { number } else { TRAILS } as u64);
     compiler_fence(SeqCst);
     thread.walkers[number].set(0);
+}
+
+/// Sends as trail 1 the Java frames of another thread, whose last is at `anchor`, if it `is_still` once they
+/// have been taken. Nothing else uses that trail in a JVM that was attached to.
+pub fn send_others(
+    thread: &Thread,
+    java: (Jvmti, Object),
+    anchor: Spot,
+    is_still: impl Fn() -> bool,
+) -> Option<()> {
+    // SAFETY: only the holder of the roster uses this trail.
+    let trail = unsafe { &mut *thread.java.trails[1].get() };
+    trail.frames.take_exact(java, 0);
+    (trail.frames.iter().next().is_some() && is_still()).then_some(())?;
+    trail.frames.mark_inlined(anchor, &mut Local::new(thread, 0));
+    trail.fresh.clear();
+    trail.stretches.clear();
+    trail.join(true);
+    trail.send(thread, 1, WhenFull::Wait).then_some(())
+}
+
+/// For the state of a thread that is not being sampled yet.
+pub fn forget(thread: &Thread) {
+    // SAFETY: no walk is in progress.
+    thread.java.trails.iter().for_each(|trail| unsafe { (*trail.get()).sent.clear() });
 }
 
 impl Trail {
@@ -150,6 +181,10 @@ impl Trail {
     /// Adds the Java frames and the stretches among them. If those do not pair up with the native methods,
     /// none is better than one in the wrong place.
     fn join(&mut self, is_whole: bool) {
+        if self.frames.drop_hooks() {
+            self.fresh.clear();
+            push(&mut self.fresh, hooks::address());
+        }
         let frames =
             self.frames.iter().enumerate().map(|(depth, (frame, is_native))| (frame, is_native && depth > 0));
         let mut stretches = self.stretches.split(|&address| address == END);
@@ -222,15 +257,9 @@ fn is_native_method(return_address: u64) -> bool {
 
 /// What one of the JVM's own threads is for, by the name that the JVM gives it.
 fn service() -> Row {
-    const COLLECTORS: [&[u8]; 6] = [b"GC Thread", b"G1 ", b"Z", b"X", b"Shenandoah", b"StringDedup"];
-    const COMPILERS: [&[u8]; 4] = [b"C1 Compiler", b"C2 Compiler", b"JVMCI", b"Sweeper"];
     let name = threads::name();
-    let is_any = |starts: &[&[u8]]| starts.iter().any(|start| name.starts_with(start));
-    if is_any(&COLLECTORS) || is_any(&[b"VM Thread"]) && IS_COLLECTING.load(Relaxed) {
-        Row::Collector
-    } else if is_any(&COMPILERS) {
-        Row::Compiler
-    } else {
-        Row::OtherThread
+    if name.starts_with(b"VM Thread") && IS_COLLECTING.load(Relaxed) {
+        return Row::Collector;
     }
+    Row::of_thread(&name).unwrap_or(Row::OtherThread)
 }

@@ -29,7 +29,12 @@ impl Fixture {
     pub fn new() -> Self {
         let mut builder = Builder::default();
         let command = vec!["./app".to_owned(), "two words".to_owned()];
-        let run = builder.run(Run { command, roots: vec!["/src".to_owned()], ..Run::default() });
+        let run = builder.run(Run {
+            command,
+            cwd: "/src".to_owned(),
+            roots: vec!["/src".to_owned()],
+            ..Run::default()
+        });
         let (thread, process, locations, kinds) = Default::default();
         let mut fixture = Self { builder, run, thread, process, locations, kinds };
         fixture.process(100, "app").thread(100, "main");

@@ -93,6 +93,20 @@ fn a_sound_run_has_no_warning() {
 }
 
 #[test]
+fn building_with_debug_information_is_advised_only_for_a_recorded_program_of_the_users() {
+    let is_advised = |experiment: &dlight_experiment::Experiment| {
+        !Overview::source_troubles(experiment, &Profile::new(experiment, Options::default())).is_empty()
+    };
+    let mut experiment = made(|fixture| _ = fixture.sample(0, "app!main", 1));
+    assert!(is_advised(&experiment));
+    experiment.runs.iter_mut().for_each(|imported| imported.run.cwd.clear());
+    assert!(!is_advised(&experiment));
+    for runtime in ["libjvm.so", "node", "libpython3.12.so.1.0", "libcoreclr.so"] {
+        assert!(!is_advised(&made(|fixture| _ = fixture.sample(0, &format!("app!main {runtime}!run"), 1))));
+    }
+}
+
+#[test]
 fn the_overview_says_all_that_went_wrong() {
     let experiment = made(|fixture| {
         fixture.builder.note(Record::Warning(fixture.run, "a child was not recorded".to_owned()));

@@ -3,23 +3,27 @@
 use dlight_experiment::{StackId, Time};
 use dlight_ingest::java::{Methods, class_name, is_jdks};
 use dlight_ingest::states::State;
-use dlight_ingest::{Ingest, Stamp, Stream};
+use dlight_ingest::{Ingest, Stamp, Stream, Top};
 use dlight_wire::calls::{Action, LOCK_TYPES};
-use dlight_wire::java::Frame;
+use dlight_wire::java::{Frame, Row};
 use dlight_wire::message::{
-    self, Blocking, JavaClass, JavaMethod, JavaObject, JavaThread, LockStart, TRAILS,
+    self, Blocking, JavaClass, JavaMethod, JavaObject, JavaThread, JavaWaiting, LockStart, TRAILS,
 };
 use dlight_wire::ring::Key;
 use foldhash::HashMap;
 
 use super::Target;
+use super::images::Image;
 use super::threads::Thread;
+use crate::system::hotspot;
 
 /// What is kept for a thread of a JVM.
 #[derive(Default)]
 pub struct Java {
     /// The name in the kernel that its Java name stands for.
     pub known_as: Option<String>,
+    /// The variables that have been sent for a probe's next start or end.
+    pub values: [i64; dlight_wire::patch::VARIABLES],
     monitor: Option<Monitor>,
     /// The last call that could block in each frame, the latest last.
     blocking: Vec<Blocked>,
@@ -28,6 +32,9 @@ pub struct Java {
 /// What is kept for a JVM.
 #[derive(Default)]
 pub struct Jvm {
+    pub calls: super::java_calls::Calls,
+    /// The thread that started it and now only waits for it, if the JDK's launcher did.
+    launcher: Option<u32>,
     /// The texts of a class's name and signature.
     classes: HashMap<Vec<u8>, [i64; 2]>,
     /// The reader or writer that opened each descriptor.
@@ -44,6 +51,8 @@ struct Monitor {
 struct Blocked {
     frame: u64,
     return_address: u64,
+    /// How far below `frame` the thread may be.
+    reach: u64,
     stack: StackId,
     /// Where the system call would mislead.
     state: Option<State>,
@@ -75,6 +84,8 @@ enum Cause {
 const FRAME_LIMIT: usize = 64;
 /// The agent's and libc's frames below a blocking call take less stack than this.
 const CALL_DEPTH: u64 = 2048;
+/// The same for the native frames below a Java method, some of which hold a buffer.
+const METHOD_DEPTH: u64 = 80 << 10;
 const STREAMS: [&str; 3] =
     ["java.io.FileInputStream", "java.io.FileOutputStream", "java.io.RandomAccessFile"];
 /// These read and write through a stream, and are on the stack only while they open it.
@@ -83,8 +94,13 @@ const WRAPPERS: [&str; 2] = ["java.io.FileReader", "java.io.FileWriter"];
 impl Target<'_> {
     pub(super) fn java_started(&mut self, key: Key, rest: &[u64]) -> Option<()> {
         let [home, folder, class_path] = texts(rest);
-        self.images.get_mut(&key)?.space.java = Some(Box::new(Methods::new(&home, &folder, &class_path)));
-        Some(())
+        let image = self.images.get_mut(&key)?;
+        image.jvm.launcher = image.pid.filter(|&pid| hotspot::has_launcher(pid));
+        image.space.java = Some(Box::new(Methods::new(&home, &folder, &class_path)));
+        // The launcher may have been seen waiting already, and is not looked at again until it runs.
+        let thread = self.threads.get_mut(&key)?;
+        let (stack, state) = image.idle_service(self.ingest, thread.tid, "")?;
+        thread.watch.as_mut().map(|watch| watch.correct(0, stack, state))
     }
 
     pub(super) fn java_class(&mut self, key: Key, class: &JavaClass, rest: &[u64]) -> Option<()> {
@@ -134,20 +150,43 @@ impl Target<'_> {
     }
 
     pub(super) fn blocking(&mut self, key: Key, call: &Blocking) -> Option<()> {
-        let (time, thread, trail): (Time, _, _) =
-            (self.time(call.time), self.threads.get_mut(&key)?, call.trail as usize);
+        let place = [call.frame, call.return_address, CALL_DEPTH];
+        self.note_blocked(key, self.time(call.time), call.trail as usize, place)
+    }
+
+    /// The wait that was last seen from outside is this one if the thread has not run between the two looks.
+    pub(super) fn java_waiting(&mut self, key: Key, wait: &JavaWaiting) -> Option<()> {
+        let since = if self.threads.get(&key)?.watch.as_ref()?.ran() == wait.cpu { 0 } else { Time::MAX };
+        self.note_blocked(key, since, 1, [wait.frame, wait.return_address, METHOD_DEPTH])
+    }
+
+    fn note_blocked(&mut self, key: Key, time: Time, trail: usize, place: [u64; 3]) -> Option<()> {
+        let (thread, [frame, return_address, reach]) = (self.threads.get_mut(&key)?, place);
         let state = match cause(thread, trail, self.images.get(&thread.image)?.space.java.as_deref()) {
             Cause::Idle => Some(State::Idle),
             Cause::Sleep => Some(State::Sleep),
             _ => None,
         };
-        let (frame, return_address, stack) =
-            (call.frame, call.return_address, stack_of(thread, trail, self.ingest));
+        let stack = stack_of(thread, trail, self.ingest);
         let calls = &mut thread.java.blocking;
         calls.retain(|old| old.frame != frame);
         calls.drain(..calls.len().saturating_sub(FRAME_LIMIT));
-        calls.push(Blocked { frame, return_address, stack, state });
+        calls.push(Blocked { frame, return_address, reach, stack, state });
         thread.watch.as_mut().map(|watch| watch.correct(time, stack, state))
+    }
+}
+
+impl Image {
+    /// The place of a blocked thread, if it is one of a JVM's own that no agent reports on.
+    pub fn idle_service(
+        &mut self,
+        ingest: &mut Ingest,
+        tid: u32,
+        name: &str,
+    ) -> Option<(StackId, Option<State>)> {
+        let by_name = || Row::of_thread(name.as_bytes()).filter(|_| self.space.java.is_some());
+        let row = if self.jvm.launcher == Some(tid) { Row::OtherThread } else { by_name()? };
+        Some((self.space.push(ingest, Top::default(), Frame::Row(row).address()).stack, Some(State::Idle)))
     }
 }
 
@@ -158,7 +197,7 @@ impl Java {
         sp: u64,
         mut word: impl FnMut(u64) -> Option<u64>,
     ) -> Option<(StackId, Option<State>)> {
-        let mut near = self.blocking.iter().rev().filter(|call| call.frame.wrapping_sub(sp) < CALL_DEPTH);
+        let mut near = self.blocking.iter().rev().filter(|call| call.frame.wrapping_sub(sp) < call.reach);
         let call = near.find(|call| word(call.frame) == Some(call.return_address))?;
         Some((call.stack, call.state))
     }
@@ -236,10 +275,14 @@ pub fn wait_of(ingest: &mut Ingest, methods: &Methods, thread: &mut Thread, star
 
 fn cause(thread: &Thread, trail: usize, methods: Option<&Methods>) -> Cause {
     let root = thread.addresses(trail).next_back().and_then(Frame::at);
-    if matches!(root, Some(Frame::Row(row)) if row.is_service()) {
+    let names = || thread.addresses(trail).filter_map(|address| methods?.names(address));
+    // The JDK's threads that wait for objects to be collected.
+    let is_cleaner = names().take(8).any(|(class, _)| class.starts_with("java.lang.ref."))
+        && names().all(|(class, _)| is_jdks(class));
+    if is_cleaner || matches!(root, Some(Frame::Row(row)) if row.is_service()) {
         return Cause::Idle;
     }
-    match thread.addresses(trail).find_map(|address| methods?.names(address)) {
+    match names().next() {
         Some(("jdk.internal.misc.Unsafe", "park")) => Cause::Park,
         Some(("java.lang.Thread", method)) if method.starts_with("sleep") => Cause::Sleep,
         Some(("java.lang.Object", method)) if method.starts_with("wait") => Cause::Notification,

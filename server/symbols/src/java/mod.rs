@@ -33,7 +33,8 @@ pub struct JavaClass {
 pub struct JavaPlace {
     pub class: Arc<JavaClass>,
     pub method: Arc<str>,
-    /// The line of the method's first instruction, and that of this place. A native method has neither.
+    /// The line of the method's first instruction, and that of this place. A native method has neither,
+    /// and an entry has 0 for the second.
     pub lines: Option<(u32, u32)>,
 }
 
@@ -88,7 +89,7 @@ impl JavaResolver {
         let at = |line: Option<u32>| {
             Some(Place { file: source.file.clone(), line: line.filter(|&line| line > 0)? })
         };
-        Frame { function, declared: at(declared), place: at(lines.map(|(_, line)| line).or(declared)) }
+        Frame { function, declared: at(declared), place: at(lines.map(|(_, line)| line).filter(|&line| line > 0).or(declared)) }
     }
 
     fn find(&mut self, class: &JavaClass, relative: &str) -> Found {
