@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::record::{EventBlock, Packed};
+use crate::record::EventBlock;
 use crate::*;
 
 #[derive(Default)]
@@ -233,7 +233,8 @@ impl Builder {
 
     fn seal_stacks(&mut self) {
         if !self.new_parents.is_empty() {
-            let (parents, locations) = (pack(&mut self.new_parents), pack(&mut self.new_locations));
+            let (parents, locations) =
+                (Packed::take(&mut self.new_parents), Packed::take(&mut self.new_locations));
             self.records.push(Record::Stacks { parents, locations });
         }
     }
@@ -243,15 +244,15 @@ impl Builder {
         if !pending.times.is_empty() {
             self.blocks.push(Record::Events(EventBlock {
                 kind,
-                times: pack(&mut pending.times),
-                threads: pack(&mut pending.threads),
-                stacks: pack(&mut pending.stacks),
-                durations: pack(&mut pending.durations),
-                columns: pending.columns.iter_mut().map(pack).collect(),
+                times: Packed::take(&mut pending.times),
+                threads: Packed::take(&mut pending.threads),
+                stacks: Packed::take(&mut pending.stacks),
+                durations: Packed::take(&mut pending.durations),
+                columns: pending.columns.iter_mut().map(Packed::take).collect(),
             }));
         }
         if !pending.ended.is_empty() {
-            let (events, times) = (pack(&mut pending.ended), pack(&mut pending.end_times));
+            let (events, times) = (Packed::take(&mut pending.ended), Packed::take(&mut pending.end_times));
             self.blocks.push(Record::Ends { kind, events, times });
         }
     }
@@ -273,10 +274,4 @@ fn intern<Key: Clone + Eq + Hash, Id: Copy + From<usize>>(
         records.push(record(key.clone()));
         fresh
     })
-}
-
-fn pack(values: &mut Vec<i64>) -> Packed {
-    let packed = Packed::new(values);
-    values.clear();
-    packed
 }

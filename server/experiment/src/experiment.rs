@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use crate::record::{EventBlock, Packed};
+use crate::record::EventBlock;
 use crate::*;
 
 /// Tables only grow. What changes in place: a location's frames (once, noted in `resolved`), a file's

@@ -1,7 +1,7 @@
 //! Lets one run go on in another file. The next file starts with all that has been defined, so every id
 //! stays valid, and it counts time and events from its own start.
 
-use crate::record::Packed;
+use crate::Packed;
 use crate::{Record, Time};
 
 #[derive(Default)]
@@ -53,15 +53,16 @@ impl Series {
             Record::Process(process) => shift(&mut process.start),
             Record::Thread(thread) => shift(&mut thread.start),
             Record::Events(block) => {
-                block.times = Packed::new(&values(&block.times).into_iter().map(shifted).collect::<Vec<_>>());
+                block.times =
+                    Packed::take(&mut values(&block.times).into_iter().map(shifted).collect::<Vec<_>>());
             }
             Record::Ends { kind, events, times } => {
                 let earlier = self.earlier.get(kind.index()).copied().unwrap_or(0);
                 let ends =
                     values(events).into_iter().zip(values(times)).filter(|(event, _)| *event >= earlier);
-                let (ended, moments): (Vec<_>, Vec<_>) =
+                let (mut ended, mut moments): (Vec<_>, Vec<_>) =
                     ends.map(|(event, time)| (event - earlier, shifted(time))).unzip();
-                (*events, *times) = (Packed::new(&ended), Packed::new(&moments));
+                (*events, *times) = (Packed::take(&mut ended), Packed::take(&mut moments));
             }
             _ => {}
         }

@@ -161,3 +161,22 @@ fn a_chunk_or_a_block_past_its_limit_is_damage_and_what_came_before_stands() {
         matches!(with_stacks(65_537), (Tail::Damaged { cause, .. }, true) if cause.contains("block size"))
     );
 }
+
+#[test]
+fn no_cut_and_no_flipped_bit_of_a_finished_file_goes_unreported() {
+    let (folder, whole) = (tempfile::tempdir().unwrap(), include_bytes!("released/1.dlight"));
+    let is_reported = |bytes: &[u8]| {
+        fs::write(folder.path().join("a"), bytes).unwrap();
+        let opened = Reader::open(&folder.path().join("a"));
+        !opened.is_ok_and(|(reader, experiment)| *reader.tail() == Tail::Clean && experiment.is_complete())
+    };
+    assert!(!is_reported(whole));
+    for at in 0..whole.len() {
+        assert!(is_reported(&whole[..at]), "cut at {at}");
+        for bit in 0..8 {
+            let mut bytes = *whole;
+            bytes[at] ^= 1 << bit;
+            assert!(is_reported(&bytes), "bit {bit} of byte {at}");
+        }
+    }
+}
