@@ -22,6 +22,8 @@ DEBIAN_PACKAGES = [
     "openjdk-17-jdk-headless",
     "python3",
     "strace",
+    "uftrace",
+    "valgrind",
 ]
 RIPGREP = ("ripgrep", "14.1.1")
 SQLITE = ("libsqlite3-sys", "0.41.0")

@@ -200,6 +200,30 @@ def heap_analysis(session: Session) -> Round:
     )
 
 
+def calls(session: Session) -> Round:
+    """Each counts every call of every function; what dlight counts is held against Callgrind by the tests."""
+
+    def times_plain(recorder: Command, rounds: int) -> float:
+        plain = session.fresh(sqlite(rounds)).cpu
+        return session.fresh(recorder, sqlite(rounds)).cpu / plain
+
+    return shuffled(
+        dlight=partial(times_plain, session.record("-i", "calls", "--set", "calls.edges=false"), 40),
+        dlight_with_edges=partial(times_plain, session.record("-i", "calls"), 40),
+        uftrace=partial(times_plain, ["uftrace", "record", "--no-libcall", "-P", ".", "-d", "trace"], 2),
+        callgrind=partial(times_plain, ["valgrind", "--tool=callgrind", "--callgrind-out-file=counts"], 2),
+    )
+
+
+def undisturbed(session: Session) -> Round:
+    """What the profile gives to the program's functions, over the CPU time of a plain run."""
+    plain = session.fresh(cpython()).cpu
+    session.fresh(session.record("-i", "clock,heap"), cpython())
+    rows = session.report("functions", "--mode", "machine", "--metric", "cpu")
+    own = sum(row["cpu.total"] for row in rows if row["function"] == "<dlight>")
+    return {"dlight": (session.total("cpu") - own) / 1e9 / plain}
+
+
 def waits(session: Session) -> Round:
     """The slope between a short and a long run, which leaves out starting the threads."""
     short, long = (
@@ -240,6 +264,8 @@ ROWS = [
     Row("heap-python", "Heap, CPython", PER_ALLOCATION, "2x", partial(heap, cpython)),
     Row("heap-random", "Heap, 4,096 random stacks", PER_ALLOCATION, "1x", partial(heap, partial(stacks, 12))),
     Row("heap-analysis", "Heap analysis", "ms per million allocations", "3x", heap_analysis),
+    Row("calls", "Exact call counts, SQLite", "times the plain run", "at most 1.5; 3 with edges", calls),
+    Row("undisturbed", "CPython's own time under heap", "times the plain run", "within 15%", undisturbed, repeats=2),
     Row("waits", "waits with 1,000 idle threads", "% of a core", "under 1", waits),
     Row("java", "Java CPU and allocations", "ms of CPU added", "10x JFR", java, repeats=2),
     Row("gate", "The CI gate on a 1 s job", "fails in 40", "at most 2; at least 36", gate, is_count=True),

@@ -69,6 +69,18 @@ fn input_from_a_terminal_reaches_the_target_and_ctrl_c_leaves_a_whole_experiment
     sandbox.assert_has_its_cpu("work");
 }
 
+#[test]
+fn a_target_that_scribbles_on_the_ring_cannot_crash_the_recorder() {
+    let sandbox = Sandbox::new(Way::WithoutPerf);
+    sandbox.build("scribbler.c", "-fno-builtin");
+    for arguments in ["1", "2", "3 and-the-positions"] {
+        let outcome = sandbox
+            .run(&record_line("-i clock,waits,io,heap,locks,calls", &format!("./scribbler {arguments}")));
+        assert_eq!((outcome.status, &*outcome.stdout), (0, "done\n"), "{outcome:#?}");
+        assert_eq!(sandbox.overview()["complete"], true);
+    }
+}
+
 fn with_endings(way: Way) -> Sandbox {
     let sandbox = Sandbox::new(way);
     sandbox.build("endings.c", "");

@@ -61,13 +61,16 @@ fn a_stripped_go_program_agrees_with_gos_own_profiler_and_has_its_waits_and_io()
     sandbox.prepare("go tool pprof -top -lines -symbolize=none go.pprof >top");
     let (top, mut costs) = (sandbox.read("top"), sandbox.costs());
     let marked = |marker| sandbox.marked("hot_line.go", marker);
-    for line in [marked("hot"), marked("site")].concat() {
+    let go_total = |line: &str| {
         // A row is: flat, flat%, sum%, cum, cum%, function, file:line.
-        let row =
-            top.lines().find(|row| row.ends_with(&line)).unwrap_or_else(|| panic!("no {line} in {top}"));
-        let expected =
-            row.split_whitespace().nth(4).unwrap().trim_end_matches('%').parse::<f64>().unwrap() / 100.0;
-        let share = costs.total("cpu", &line) as f64 / costs.total("cpu", TOTAL) as f64;
+        let row = top.lines().find(|row| row.ends_with(line)).unwrap_or_else(|| panic!("no {line} in {top}"));
+        row.split_whitespace().nth(4).unwrap().trim_end_matches('%').parse::<f64>().unwrap()
+    };
+    for line in [marked("hot"), marked("site")].concat() {
+        // Go's profiler does not sample the runtime's own threads, so both shares are of `main.main`.
+        let sites = marked("site").iter().map(|site| go_total(site)).sum::<f64>();
+        let expected = (go_total(&line) / sites).min(1.0);
+        let share = costs.total("cpu", &line) as f64 / costs.total("cpu", "main.main") as f64;
         // Go takes 100 samples in each of the two seconds.
         assert!(
             (share - expected).abs() <= four_standard_errors(expected, 200),

@@ -5,6 +5,7 @@ mod claims;
 mod recording;
 mod sandbox;
 
+mod asynchronous;
 mod attach;
 mod bad_input;
 mod calls;

@@ -24,6 +24,8 @@ pub struct Profile {
     /// The sizes of what `folding` was made from.
     folded: Option<[usize; 4]>,
     total: Vec<i64>,
+    /// The part of that which lines take.
+    on_lines: Vec<i64>,
     /// By symbol.
     functions: Costs,
     /// By line.
@@ -110,6 +112,15 @@ impl Profile {
     /// All the selected cost, by metric: what shares are shares of.
     pub fn total(&self) -> &[i64] {
         &self.total
+    }
+
+    /// What a line's cost is a share of. In user mode, time that no line of the user's spends waiting is left
+    /// out, or a pool of idle workers would make every wait that matters look slight.
+    pub fn whole_for_lines(&self, metric: usize) -> i64 {
+        let is_wait =
+            self.tally.metrics.terms.iter().flatten().any(|term| term.metric == metric && term.clipped);
+        let on_lines = self.on_lines[metric];
+        if is_wait && self.options.mode == Mode::User && on_lines > 0 { on_lines } else { self.total[metric] }
     }
 
     /// How many samples the metric's figures rest on; `None` if they are exact.
@@ -268,6 +279,10 @@ impl Profile {
             for sums in [&mut self.total, &mut functions.own[cell(symbol)], line] {
                 tree.add_leaves(sums, index, index + 1);
             }
+        }
+        self.on_lines.clone_from(&self.total);
+        for (_, own) in self.lineless.costly() {
+            self.on_lines.iter_mut().zip(own).for_each(|(rest, own)| *rest = rest.wrapping_sub(*own));
         }
         if tree.stack_leaves < tree.leaves.len() {
             self.count_levels_once(&mut lines.total, &lines.own);

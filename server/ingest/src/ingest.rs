@@ -83,12 +83,8 @@ pub(crate) struct Outlet {
 const WARNING_LIMIT: usize = 20;
 
 impl Ingest {
-    pub fn new(writer: Writer, dlets: &[Dlet], sources: Sources) -> Self {
-        Self { writer: Some(writer), ..Self::in_memory(dlets, sources) }
-    }
-
-    /// Writes no file, and ends with [`into_records`](Self::into_records).
-    pub fn in_memory(dlets: &[Dlet], sources: Sources) -> Self {
+    /// It keeps its records until it is given a file, or ends with [`into_records`](Self::into_records).
+    pub fn new(dlets: &[Dlet], sources: Sources) -> Self {
         let mut builder = Builder::default();
         let mut outlets: Vec<Vec<Outlet>> = (0..Stream::Counted(0).index()).map(|_| vec![]).collect();
         for dlet in dlets {
@@ -118,6 +114,14 @@ impl Ingest {
             last_change: 0,
             warnings: HashSet::default(),
         }
+    }
+
+    pub fn write_to(&mut self, writer: Writer) {
+        self.writer = Some(writer);
+    }
+
+    pub fn has_file(&self) -> bool {
+        self.writer.is_some()
     }
 
     pub fn begin_run(&mut self, run: Run) {

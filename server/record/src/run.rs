@@ -21,8 +21,6 @@ pub struct Recording<'a> {
     pub prepared: &'a Prepared,
     pub sensors: &'a [Sensor],
     pub control: Listener,
-    /// Until the experiment has its name.
-    pub draft: Option<Draft>,
     pub observer: &'a mut dyn Observer,
 }
 
@@ -157,12 +155,16 @@ impl Recording<'_> {
 
     /// Gives the experiment its name, with its first chunk in it.
     fn publish(&mut self, ingest: &mut Ingest, pid: u32) -> Result<(), Error> {
-        let Some(_draft) = self.draft.take() else { return Ok(()) };
-        ingest.flush(0)?;
+        if ingest.has_file() {
+            return Ok(());
+        }
         let _lock =
             std::fs::File::open(self.plan.output.folder()).ok().filter(|folder| folder.lock().is_ok());
         let path = (self.plan.output.name)(pid).map_err(Error::system("cannot name the experiment"))?;
         Writer::check_replaceable(&path)?;
+        let (_draft, writer) = Draft::experiment_beside(&path)?;
+        ingest.write_to(writer);
+        ingest.flush(0)?;
         Ok(ingest.rename(&path)?)
     }
 

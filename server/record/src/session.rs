@@ -6,10 +6,13 @@
 //! | `break` | Halts, and ends a snapshot and a stretch | The snapshot's number (0 if the stretch has several), the stretch's start and end, and its CPU time |
 //! | `snapshot`, `on NAME`, `off NAME`, `status` | What the console's commands do | Words for the user |
 //! | `begin PATH`, `end [STATUS]` | Finishes the experiment, and starts another or none | Words for the user |
+//! | `dismiss` | Kills a debugger that lingers after its session | |
 
 use std::path::Path;
 
 use dlight_experiment::{Exit, KindId, RunEnd, Time, WriteError, Writer};
+use nix::sys::signal::{Signal, kill};
+use nix::unistd::Pid;
 
 use crate::control::Order;
 use crate::ending::Ending;
@@ -23,6 +26,7 @@ pub struct Session {
     /// The same for the stretch, and the CPU time before it.
     stretch: (Time, u64, u64),
     is_finished: bool,
+    is_dismissed: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -41,6 +45,7 @@ impl Session {
     pub fn obey(&mut self, command: &str, plan: &Plan, target: &mut Target) -> Result<String, Refusal> {
         let ended = target.halts.snapshots - self.experiment.1;
         match command.split_once(' ').unwrap_or((command, "")) {
+            ("dismiss", _) if self.is_finished => self.is_dismissed = true,
             _ if self.is_finished => return Err(Refusal::Finished),
             ("run", _) => target.run_on(),
             ("halt", _) => {
@@ -75,8 +80,12 @@ impl Session {
 
     /// A debugger that leaves in order may have detached from its program. One that dies leaves nothing running.
     pub fn follow_debugger(&self, target: &mut Target, ending: &mut Ending) {
+        if let Some(debugger) = ending.launched.filter(|_| self.is_dismissed && ending.exit.is_none()) {
+            let _ = kill(Pid::from_raw(debugger as i32), Signal::SIGKILL);
+        }
         if target.halts.is_debugged && (ending.exit.is_some() || ending.was_stopped()) {
             target.thaw();
+            discard_if_empty(target);
             if self.is_finished && !ending.was_stopped() {
                 ending.is_over = true;
             } else if !ending.was_stopped() {
@@ -100,11 +109,7 @@ impl Session {
     /// A path that cannot be used leaves the recording as it was.
     fn begin(&mut self, target: &mut Target, path: &Path) -> Result<String, Refusal> {
         Writer::check_replaceable(path)?;
-        let draft = Draft(path.with_file_name(format!(".dlight-{:016x}.tmp", fastrand::u64(..))));
-        let writer = Writer::create(&draft.0).map_err(|error| match error {
-            WriteError::Io { cause, .. } => WriteError::Io { path: path.to_owned(), cause },
-            other => other,
-        })?;
+        let (_draft, writer) = Draft::experiment_beside(path)?;
         let time = if target.halts.is_halted { target.now() } else { target.cut() };
         let saved = finish(target, time, Exit::Unknown)?;
         target.ingest.begin_file(writer, time)?;
@@ -117,15 +122,17 @@ impl Session {
 }
 
 fn finish(target: &mut Target, time: Time, exit: Exit) -> Result<String, Refusal> {
-    let mut answer = format!("Saved {}.", target.ingest.path().display());
-    if target.halts.is_awaited {
-        let why = "nothing was recorded: the debugger started no program itself, or the program stopped before its \
-                   libraries were loaded";
-        target.ingest.warn(why.to_owned());
-        answer += &format!(" But {why}.");
-    }
+    let answer = match discard_if_empty(target) {
+        true => "Nothing was recorded: the debugger started no program, or not by itself.".to_owned(),
+        false => format!("Saved {}.", target.ingest.path().display()),
+    };
     target.ingest.end_file(RunEnd { time, exit, accounts: vec![] })?;
     Ok(answer)
+}
+
+/// An empty experiment would take the place of the one that the editor shows.
+fn discard_if_empty(target: &Target) -> bool {
+    target.halts.is_awaited && std::fs::remove_file(target.ingest.path()).is_ok()
 }
 
 fn switch(plan: &Plan, target: &mut Target, name: &str, on: bool) -> Result<String, Refusal> {
@@ -139,6 +146,7 @@ fn switch(plan: &Plan, target: &mut Target, name: &str, on: bool) -> Result<Stri
     for (kind, _) in plan.dlets.iter().enumerate().filter(|(_, dlet)| dlet.name == name) {
         target.ingest.switch_kind(kind.into(), on);
     }
+    target.mute_unwanted();
     Ok(status(plan, target))
 }
 

@@ -217,7 +217,7 @@ impl Annotator<'_> {
     }
 
     fn matters(&self, values: &[i64], metric: usize) -> bool {
-        let share = format::fraction(values[metric], self.profile.total()[metric]);
+        let share = format::fraction(values[metric], self.profile.whole_for_lines(metric));
         values[metric] != 0 && share.abs() >= self.placer.config.hint_threshold
     }
 
@@ -244,7 +244,7 @@ impl Annotator<'_> {
     }
 
     fn cost(&self, values: &[i64], metric: usize) -> Cost {
-        let (part, whole) = (values[metric], self.profile.total()[metric]);
+        let (part, whole) = (values[metric], self.profile.whole_for_lines(metric));
         let value = format::value(part, self.profile.metrics()[metric].unit);
         Cost {
             share: format::fraction(part, whole),

@@ -109,16 +109,21 @@ impl Recorder {
         let [program, args @ ..] = &launch.command[..] else {
             return Err(io::ErrorKind::InvalidInput.into());
         };
-        let (pipe, writer) = io::pipe()?;
+        let (pipe, relayed) = io::pipe()?;
+        // Should this process be killed, the relay reads on, and the target is spared a broken pipe.
+        let mut relay = Command::new("/bin/sh");
+        relay.args(["-c", "command -p cat || command -p cat >/dev/null"]);
+        let (input, writer) = io::pipe()?;
+        let mut relay = apart(relay).stdin(input).stdout(relayed).stderr(Stdio::null()).spawn()?;
         let mut command = Command::new(program);
         command.args(args).current_dir(&launch.cwd).envs(&launch.env);
-        // A target that signals its whole group must not reach the editor.
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        let child = command.stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
+        let child = apart(command).stdin(Stdio::null()).stdout(writer.try_clone()?).stderr(writer).spawn()?;
         let log = Arc::<Mutex<Log>>::default();
         let filled = log.clone();
-        let reader = thread::spawn(move || copy(pipe, &filled));
+        let reader = thread::spawn(move || {
+            copy(pipe, &filled);
+            let _ = relay.wait();
+        });
         Ok(Self { output: launch.output.clone(), child, log, reader })
     }
 
@@ -169,6 +174,13 @@ struct Log {
     unread: Vec<u8>,
     skipped: usize,
     recent: Vec<u8>,
+}
+
+/// In a process group of its own: a target that signals its whole group must not reach the editor.
+fn apart(mut command: Command) -> Command {
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    command
 }
 
 fn copy(mut pipe: PipeReader, log: &Mutex<Log>) {

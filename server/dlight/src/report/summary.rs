@@ -61,7 +61,7 @@ pub fn summary(experiment: &Experiment, out: &mut impl Write) -> io::Result<()> 
 /// rows above: the first holds running too, and waiting for a CPU falls on the lines that use one.
 fn telling_metric(profile: &Profile, kind: &Kind, duration: Time) -> Option<usize> {
     let metrics: Vec<_> = kind.metrics.iter().filter_map(|metric| profile.metric(&metric.name)).collect();
-    let total = |metric: &usize| profile.total()[*metric];
+    let total = |metric: &usize| profile.whole_for_lines(*metric);
     if !(kind.sampled && kind.shape == Shape::Interval && metrics.len() > 1 && metrics[0] != 0) {
         return metrics.into_iter().find(|metric| total(metric) > 0);
     }
@@ -74,15 +74,16 @@ fn telling_metric(profile: &Profile, kind: &Kind, duration: Time) -> Option<usiz
 /// `1.2s cpu`.
 fn amount(profile: &Profile, metric: usize) -> String {
     let known = &profile.metrics()[metric];
-    format!("{} {}", format::value(profile.total()[metric], known.unit), harmless(&known.name))
+    format!("{} {}", format::value(profile.whole_for_lines(metric), known.unit), harmless(&known.name))
 }
 
 /// Cost that has no line competes under its function's name.
 fn hottest(profile: &Profile, metric: usize, limit: usize) -> Vec<LineCost<'_>> {
-    let mut rows: Vec<_> = profile.lines().filter(|cost| cost.own[metric] > 0).collect();
+    let whole = profile.whole_for_lines(metric);
+    let is_in_whole = |cost: &LineCost| cost.line.is_some() || whole == profile.total()[metric];
+    let mut rows: Vec<_> = profile.lines().filter(|cost| cost.own[metric] > 0 && is_in_whole(cost)).collect();
     rows.sort_by_key(|cost| (Reverse(cost.own[metric]), cost.line, &cost.symbol.name));
-    let notable = rows
-        .partition_point(|cost| format::fraction(cost.own[metric], profile.total()[metric]) >= LEAST_SHARE);
+    let notable = rows.partition_point(|cost| format::fraction(cost.own[metric], whole) >= LEAST_SHARE);
     rows.truncate(if notable == 0 { limit } else { notable.min(limit) });
     rows
 }
@@ -94,7 +95,7 @@ fn write_rows(
     rows: &[LineCost],
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (unit, whole) = (profile.metrics()[metric].unit, profile.total()[metric]);
+    let (unit, whole) = (profile.metrics()[metric].unit, profile.whole_for_lines(metric));
     let paths = ShortPaths::new(experiment);
     let place = |cost: &LineCost| match cost.line {
         Some(line) => format!("{}:{}", paths.of(&experiment.files[line.file].path), line.number),

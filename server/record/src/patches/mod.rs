@@ -46,7 +46,12 @@ struct Wish {
 }
 
 /// `points` are the probes that look in this module, with their positions.
-pub fn plan(binary: &Binary, tables: Option<Tables>, points: &[(usize, &Point)], is_counted: bool) -> Planned {
+pub fn plan(
+    binary: &Binary,
+    tables: Option<Tables>,
+    points: &[(usize, &Point)],
+    is_counted: bool,
+) -> Planned {
     let (mut planned, mut wishes) = (Planned::default(), BTreeMap::new());
     let has = |place| points.iter().any(|(_, point)| point.place == place);
     let usdts = if has(dlet::Place::Usdt) { binary.usdt_probes() } else { vec![] };
@@ -102,7 +107,9 @@ pub fn plan(binary: &Binary, tables: Option<Tables>, points: &[(usize, &Point)],
             }
         }
     }
-    functions().filter(|(_, routine)| is_counted && starts_afresh(routine)).for_each(|(index, _)| wish(entry(index), None));
+    functions()
+        .filter(|(_, routine)| is_counted && starts_afresh(routine))
+        .for_each(|(index, _)| wish(entry(index), None));
 
     if !wishes.is_empty() {
         let mut layout = Layout::new(binary, &routines, &wishes.keys().copied().collect::<Vec<_>>());

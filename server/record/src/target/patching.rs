@@ -166,7 +166,12 @@ impl Target<'_> {
         let is_counted = libraries.iter().any(|globs| is_program || is_called(&globs.matcher(), &name));
         let points = points.iter().map(|(_, point, _)| *point).enumerate();
         let points: Vec<_> = points.filter(|(_, point)| is_native(point) && looks_in(point, &name)).collect();
-        let mut planned = patches::plan(self.ingest.binary(module)?, self.ingest.unwind_tables(module), &points, is_counted);
+        let mut planned = patches::plan(
+            self.ingest.binary(module)?,
+            self.ingest.unwind_tables(module),
+            &points,
+            is_counted,
+        );
         planned.recipes.iter_mut().for_each(|recipe| recipe.probe += matches.len() as u32);
         matches.append(&mut planned.matches);
         let annex = annex.as_mut()?;

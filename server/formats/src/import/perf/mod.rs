@@ -51,7 +51,7 @@ pub fn read(mut file: impl Read + Seek, origin: &Origin) -> Result<Vec<dlight_ex
         ..Sources::default()
     };
     let mut session = Session {
-        ingest: Ingest::in_memory(&[], sources),
+        ingest: Ingest::new(&[], sources),
         origin,
         tasks: Tasks::default(),
         kinds: HashMap::default(),
