@@ -23,6 +23,12 @@ def main() -> int:
         "--accuracy", action="store_true", help="check SQLite's and ripgrep's profiles instead"
     )
     parser.add_argument("--dlight", type=Path, help="the binary to measure (default: a release build)")
+    parser.add_argument(
+        "--async-profiler",
+        type=Path,
+        metavar="LIBRARY",
+        help="libasyncProfiler.so, as a peer for Java",
+    )
     options = parser.parse_args()
     patterns = options.rows or ["*"]
     for pattern in patterns:
@@ -34,7 +40,7 @@ def main() -> int:
     provision.install_debian_packages()
     dlight = options.dlight.resolve() if options.dlight else provision.dlight()
     with tempfile.TemporaryDirectory(prefix="dlight-bench-") as folder:
-        session = Session(dlight, Path(folder))
+        session = Session(dlight, Path(folder), options.async_profiler)
         if options.accuracy:
             return 0 if check_accuracy(session) else 1
         rows = [row for row in ROWS if any(fnmatch.fnmatch(row.name, pattern) for pattern in patterns)]
@@ -52,7 +58,8 @@ def check_accuracy(session: Session) -> bool:
 
 
 def compare(session: Session, row: Row, rounds: int) -> bool:
-    print(f"\n{row.name}: {row.what} ({row.unit}; goal: {row.goal})", flush=True)
+    about = "; ".join(filter(None, [row.unit, row.goal and f"goal: {row.goal}"]))
+    print(f"\n{row.name}: {row.what}", about and f"({about})", flush=True)
     try:
         # Unpacks the agent and fills the symbol cache, as any earlier recording would have.
         session.fresh(session.record(), ["/bin/sh", "-c", "i=0; while [ $i -lt 50000 ]; do i=$((i+1)); done"])
@@ -66,10 +73,8 @@ def compare(session: Session, row: Row, rounds: int) -> bool:
         return False
     for name in measured[0]:
         figure = spread([one[name] for one in measured])
-        print(
-            f"  {name:<24}{figure:<36}{'' if name == 'dlight' else ratio(name, measured)}".rstrip(),
-            flush=True,
-        )
+        versus = "" if row.is_list or name.startswith("dlight") else ratio(name, measured)
+        print(f"  {name:<32}{figure:<36}{versus}".rstrip(), flush=True)
     return True
 
 

@@ -20,11 +20,13 @@ DEBIAN_PACKAGES = [
     "libc6-dbg",
     "linux-perf",
     "openjdk-17-jdk-headless",
+    "openjdk-17-source",
     "python3",
     "strace",
     "uftrace",
     "valgrind",
 ]
+JDK = Path("/usr/lib/jvm/java-17-openjdk-amd64")
 RIPGREP = ("ripgrep", "14.1.1")
 SQLITE = ("libsqlite3-sys", "0.41.0")
 SAMPLY = "samply=0.13.1"
@@ -42,9 +44,26 @@ def install_debian_packages() -> None:
 
 
 def dlight() -> Path:
-    _step("cargo", "build", "--release", "--locked", "-p", "dlight")
+    return _built("release", "--bin", "dlight") / "dlight"
+
+
+@cache
+def scale() -> Path:
+    """Writes a synthetic experiment, and times the queries on it."""
+    return _built("release", "--example", "scale") / "examples" / "scale"
+
+
+@cache
+def dlight_with_debug_information() -> Path:
+    settings = ['inherits="release"', "debug=2", "lto=false"]
+    options = [word for setting in settings for word in ("--config", f"profile.debuggable.{setting}")]
+    return _built("debuggable", "--bin", "dlight", *options) / "dlight"
+
+
+def _built(profile: str, *options: str) -> Path:
+    _step("cargo", "build", "--workspace", "--profile", profile, "--locked", *options)
     metadata = subprocess.check_output(["cargo", "metadata", "--format-version=1", "--no-deps"], cwd=ROOT)
-    return Path(json.loads(metadata)["target_directory"]) / "release" / "dlight"
+    return Path(json.loads(metadata)["target_directory"]) / profile
 
 
 def samply() -> Path:

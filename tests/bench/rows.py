@@ -3,12 +3,11 @@
 import random
 import re
 import shutil
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 
+import breadth
 import provision
 from gate import gate
 from session import (
@@ -38,6 +37,8 @@ class Row:
     repeats: int = 1
     # It counts over trials of its own, and has no rounds.
     is_count: bool = False
+    # Its figures are of different things, and have no ratios.
+    is_list: bool = False
 
 
 def shuffled(**contenders: Callable[[], float]) -> Round:
@@ -57,7 +58,7 @@ def lines(session: Session) -> Round:
 
     def dlight() -> float:
         shutil.rmtree(session.cache, ignore_errors=True)
-        closing = session.after_exit(session.record(), target)
+        closing, _ = session.after_exit(session.record(), target)
         report = session.run(
             [session.dlight, "report", "lines", EXPERIMENT, "--mode", "expert", "--format", "tsv"]
         )
@@ -66,12 +67,9 @@ def lines(session: Session) -> Round:
         return closing + report.wall
 
     ours = dlight()
-    closing = session.after_exit(PERF_WITH_STACKS, target)
+    closing, _ = session.after_exit(PERF_WITH_STACKS, target)
     importing = session.samply_import().wall
-    client = Path(__file__).with_name("samply_lines.py")
-    symbols = float(
-        session.run(["unshare", "-rn", sys.executable, client, provision.samply(), "samply.json.gz"]).stdout
-    )
+    symbols = session.samply_symbols()
     # perf dies of SIGPIPE if its addr2line refuses a mapping.
     report = session.run(
         ["sh", "-c", f"trap '' PIPE; exec perf report -i {PERF_DATA} --stdio -g none --sort srcline"]
@@ -201,7 +199,7 @@ def heap_analysis(session: Session) -> Round:
 
 
 def calls(session: Session) -> Round:
-    """Each counts every call of every function; what dlight counts is held against Callgrind by the tests."""
+    """The tests hold dlight's counts against Callgrind's. The peers are slow enough for a shorter run."""
 
     def times_plain(recorder: Command, rounds: int) -> float:
         plain = session.fresh(sqlite(rounds)).cpu
@@ -242,10 +240,12 @@ def java(session: Session) -> Round:
         target: Command = ["java", *options, "-cp", provision.java_classes(), "Words", 10_000_000]
         return session.fresh(recorder, target).cpu
 
+    sampled = f"-agentpath:{session.async_profiler}=start,event=cpu,interval=10ms,alloc=512k,file=async.jfr"
     seconds = shuffled(
         plain=partial(used, []),
         dlight=partial(used, session.record("-i", "clock,java-objects", "--rate", 100)),
         jfr=partial(used, [], "-XX:StartFlightRecording=settings=profile,filename=flight.jfr"),
+        **({"async_profiler": partial(used, [], sampled)} if session.async_profiler else {}),
     )
     return added(seconds, lambda _: 1e3)
 
@@ -265,8 +265,61 @@ ROWS = [
     Row("heap-random", "Heap, 4,096 random stacks", PER_ALLOCATION, "1x", partial(heap, partial(stacks, 12))),
     Row("heap-analysis", "Heap analysis", "ms per million allocations", "3x", heap_analysis),
     Row("calls", "Exact call counts, SQLite", "times the plain run", "at most 1.5; 3 with edges", calls),
-    Row("undisturbed", "CPython's own time under heap", "times the plain run", "within 15%", undisturbed, repeats=2),
+    Row(
+        "undisturbed",
+        "CPython's own time under heap",
+        "times the plain run",
+        "within 15%",
+        undisturbed,
+        repeats=2,
+    ),
     Row("waits", "waits with 1,000 idle threads", "% of a core", "under 1", waits),
     Row("java", "Java CPU and allocations", "ms of CPU added", "10x JFR", java, repeats=2),
+    *(
+        Row(
+            f"program-{one.__name__}",
+            f"The defaults on {one.__name__}",
+            "",
+            "",
+            partial(breadth.unfamiliar, one),
+            is_list=True,
+        )
+        for one in (breadth.compiler, breadth.cargo, breadth.python, breadth.javac, breadth.server)
+    ),
+    Row(
+        "large",
+        "10 million samples on 100,000 stacks",
+        "",
+        "1 s, 40 bytes; 50 ms; hints 10",
+        breadth.large,
+        is_list=True,
+    ),
+    Row("large-source", "A source of 50,000 lines", "", "hints in 10 ms", breadth.long_file, is_list=True),
+    Row("large-perf-data", "Importing a gigabyte of perf.data", "", "", breadth.perf_data, is_list=True),
+    Row(
+        "large-binary",
+        "Exit to lines with much debug information",
+        "",
+        "3x samply",
+        breadth.large_binary,
+        is_list=True,
+    ),
+    Row(
+        "idle-server",
+        "The idle language server",
+        "",
+        "20 ms, 20 MB",
+        breadth.idle_server,
+        repeats=5,
+        is_list=True,
+    ),
+    Row(
+        "tenfold",
+        "Ten times the input",
+        "times",
+        "at most 10; the recorder's memory 1",
+        breadth.tenfold,
+        is_list=True,
+    ),
     Row("gate", "The CI gate on a 1 s job", "fails in 40", "at most 2; at least 36", gate, is_count=True),
 ]

@@ -5,6 +5,7 @@ import os
 import select
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -32,14 +33,17 @@ class Usage:
 
     wall: float
     cpu: float
+    # The most bytes that the command, or any one process that it waited for, had in memory.
+    memory: int
     ended: float
     stdout: str
     stderr: str
 
 
 class Session:
-    def __init__(self, dlight: Path, folder: Path) -> None:
+    def __init__(self, dlight: Path, folder: Path, async_profiler: Path | None) -> None:
         self.dlight = dlight
+        self.async_profiler = async_profiler and async_profiler.resolve()
         self.folder = folder
         self.work = folder / "work"
         self.cache = folder / "cache"
@@ -71,15 +75,22 @@ class Session:
         stdout_text, stderr_text = (path.read_text(errors="replace") for path in (out, err))
         if child.returncode:
             raise BenchError(f"{' '.join(words)} ended with {child.returncode}: {stderr_text[-500:].strip()}")
-        return Usage(ended - start, usage.ru_utime + usage.ru_stime, ended, stdout_text, stderr_text)
+        return Usage(
+            ended - start,
+            usage.ru_utime + usage.ru_stime,
+            usage.ru_maxrss << 10,
+            ended,
+            stdout_text,
+            stderr_text,
+        )
 
     def fresh(self, *commands: Command) -> Usage:
         """Runs the parts as one command line, in an empty folder."""
         self.clear()
         return self.run([word for command in commands for word in command])
 
-    def after_exit(self, recorder: Command, target: Command) -> float:
-        """The seconds from the target's exit to its recorder's."""
+    def after_exit(self, recorder: Command, target: Command) -> tuple[float, Usage]:
+        """The seconds from the target's exit to its recorder's, and what both used."""
         fifo = self.folder / "pid"
         fifo.unlink(missing_ok=True)
         os.mkfifo(fifo)
@@ -97,7 +108,7 @@ class Session:
             finally:
                 # Releases the watcher if the target never started.
                 os.close(os.open(fifo, os.O_RDWR))
-            return usage.ended - exited.result()
+            return usage.ended - exited.result(), usage
 
     def record(self, *options: str | int | Path) -> Command:
         return [self.dlight, "record", "-q", "-o", EXPERIMENT, *options, "--"]
@@ -119,6 +130,13 @@ class Session:
 
     def samply_import(self) -> Usage:
         return self.run([provision.samply(), "import", PERF_DATA, "--save-only", "-o", "samply.json.gz"])
+
+    def samply_symbols(self) -> float:
+        """The seconds that samply's server takes to give the lines of what it has imported."""
+        client = Path(__file__).with_name("samply_lines.py")
+        return float(
+            self.run(["unshare", "-rn", sys.executable, client, provision.samply(), "samply.json.gz"]).stdout
+        )
 
 
 def perf(*options: str) -> Command:
