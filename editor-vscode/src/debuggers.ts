@@ -62,7 +62,7 @@ function forGdb({ program, args, cwd, env, sourceMap, stopsAtEntry }: Launch, gi
     ),
   ];
   const gdb = setting("gdbPath") || (given.miDebuggerPath ?? given.gdbpath ?? "gdb");
-  const command = [gdb, "-i", "dap", ...commands.flatMap((text) => ["-iex", text])];
+  const command = [gdb, "-q", "-i", "dap", ...commands.flatMap((text) => ["-iex", text])];
   return { debugger: command, program, args, cwd, stopAtBeginningOfMainSubprogram: stopsAtEntry };
 }
 

@@ -6,7 +6,7 @@ import fs from "node:fs";
 import { join } from "node:path";
 import { after, test } from "node:test";
 import { startNeovim } from "./neovim.mjs";
-import { addFolder, createProject, dlight, eventually, repository, step } from "./project.mjs";
+import { addFolder, buildStages, createProject, dlight, eventually, repository, step } from "./project.mjs";
 
 const project = createProject();
 const [crate, stages] = ["crate", "stages"].map((name) => addFolder(project, name));
@@ -65,7 +65,7 @@ step("a program of another version is pointed out", async () => {
 });
 
 step("in a Cargo project, record builds the only program and shows its hints", async () => {
-  neovim = await startNeovim({ ...project, root: crate }, "src/main.rs");
+  neovim = await startNeovim({ ...project, root: crate }, "src/main.rs", "+set cmdheight=8");
   await neovim.shows(/▶ Record\s+\d+ fn main[\s\S]*▶ Record test/);
   neovim.command("Dlight record");
   await neovim.shows(/\/\/ in main +\d+%/);
@@ -90,15 +90,14 @@ step("with 'autowrite', record writes the file; a failed build shows the compile
 });
 
 step("while watching, a rebuild is recorded and compared with the run before", async () => {
-  const build = (level) => execFileSync("cc", [level, "-g", "stages.c", "-o", "stages"], { cwd: stages });
-  build("-O1");
-  neovim = await startNeovim({ ...project, root: stages }, "stages.c");
+  buildStages(stages, "-O1");
+  neovim = await startNeovim({ ...project, root: stages }, "stages.c", "+set cmdheight=8");
   neovim.command("Dlight record ./stages");
   await neovim.shows(/\/\/ second +\d+%/);
   await isIdle();
   neovim.command("Dlight watch");
   await neovim.shows(/watching \.\/stages\]/);
-  build("-O0");
+  buildStages(stages, "-O0");
   await neovim.shows(/\[cpu \S+ [^·]+ · watching/);
   neovim.command("Dlight watch");
   await neovim.shows(/no longer watching/);

@@ -80,6 +80,12 @@ export function addFolder({ scratch }, name) {
   return root;
 }
 
+/** The program appears whole, however slow the linker is. */
+export function buildStages(root, level) {
+  execFileSync("cc", [level, "-fno-inline", "-g", "stages.c", "-o", "../linked"], { cwd: root });
+  fs.renameSync(join(root, "../linked"), join(root, "stages"));
+}
+
 let failedStep;
 
 /** A test that builds on those before it, and so does not wait in vain after one has failed. */

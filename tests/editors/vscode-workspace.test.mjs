@@ -1,15 +1,15 @@
 // A session in VS Code with two folders and nothing configured: targets, the debugger, and writing instruments.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import fs from "node:fs";
 import { join } from "node:path";
 import { after, before } from "node:test";
-import { addFolder, createProject, dlight, eventually, step } from "./project.mjs";
+import { addFolder, buildStages, createProject, dlight, eventually, step } from "./project.mjs";
 import { BUTTON, HOVER, LENS, METRIC, startVsCode, TERMINAL, TOAST } from "./vscode.mjs";
 
 const WATCH = '[id="dlight.dlight.watch"]';
 const FRAME = ".debug-call-stack .monaco-list-row";
+const EXECUTABLE = /^\s*\.\/stages(?!\.c)/;
 const VARIABLES = ".debug-variables";
 
 const project = createProject();
@@ -33,7 +33,7 @@ async function stopDebugging() {
 }
 
 before(async () => {
-  execFileSync("cc", ["-O1", "-g", "stages.c", "-o", "stages"], { cwd: stages });
+  buildStages(stages, "-O1");
   const workspace = join(project.scratch, "both.code-workspace");
   fs.writeFileSync(workspace, JSON.stringify({ folders: [{ path: "crate" }, { path: "stages" }] }));
   vscode = await startVsCode(project, null, { workspace });
@@ -90,7 +90,7 @@ step(
     await vscode.shows(BUTTON, /Record in stages/);
     await page.locator(METRIC).waitFor({ state: "hidden" });
     await page.keyboard.press("F5");
-    await vscode.row("./stages").click();
+    await vscode.row(EXECUTABLE).click();
     await vscode.codeShows(/\/\/ first *\d+%[\s\S]*\/\/ second *\d+%/);
     await vscode.shows(BUTTON, /Record in stages/);
     await page.locator(".debug-toolbar").waitFor({ state: "hidden" });
@@ -109,17 +109,19 @@ step(
     await toolbar("Step Back").waitFor();
     await toolbar("Continue").click();
     await vscode.shows(FRAME, /second\s+stages\.c\s+15/);
-    const time = async () => (await vscode.text(VARIABLES)).match(/time\W+([\d.]+ ?m?s)/)[1];
-    await vscode.shows(VARIABLES, /second/);
-    const atBreakpoint = await time();
-    await toolbar("Step Back").click();
-    await eventually(async () => assert.notEqual(await time(), atBreakpoint));
-
     await vscode.command("View: Close All Editors");
-    await page.locator(".tab").waitFor({ state: "detached" });
+    await page.locator(".tab").first().waitFor({ state: "detached" });
     await page.locator(FRAME, { hasText: /main\s*stages\.c/ }).click();
-    await vscode.shows('[id="status.editor.selection"]', /Ln 2[12],/);
-    await vscode.codeShows(/\/\/ calls first/);
+    await vscode.shows('[id="status.editor.selection"]', /Ln 22,/);
+    await vscode.codeShows(/\/\/ calls second/);
+
+    const time = async () => Number((await vscode.text(VARIABLES)).match(/time =\s+([\d.]+)s/)[1]);
+    const atBreakpoint = await eventually(time);
+    await eventually(async () => {
+      // Two events can share a time.
+      if ((await time()) === atBreakpoint) await toolbar("Step Back").click();
+      assert.ok((await time()) < atBreakpoint);
+    });
     await stopDebugging();
   },
 );
@@ -135,12 +137,12 @@ step("a cppdbg configuration is profiled between breakpoints", async () => {
   };
   fs.mkdirSync(join(stages, ".vscode"));
   fs.writeFileSync(join(stages, ".vscode/launch.json"), JSON.stringify({ configurations: [configuration] }));
+  await vscode.open("stages.c");
   await vscode.command("Remove All Breakpoints");
   await vscode.goTo(22);
   await page.keyboard.press("F9");
-  await vscode.until(page.locator(".debug-toolbar"), () =>
-    vscode.command("dlight: Profile Between Breakpoints"),
-  );
+  await page.locator(".start-debug-action-item", { hasText: "Debug stages" }).waitFor();
+  await vscode.command("dlight: Profile Between Breakpoints");
   await vscode.shows(FRAME, /main.*stages\.c\s+22/s);
   await vscode.codeShows(/\/\/ first *\d+%/);
   await vscode.codeHides(/\/\/ second *\d+%/);
@@ -152,13 +154,18 @@ step("a cppdbg configuration is profiled between breakpoints", async () => {
 
 step("while watching, a rebuild is recorded and compared with the run before", async () => {
   await vscode.command("dlight: Record After Each Rebuild");
+  await vscode.row(EXECUTABLE).click();
   await vscode.shows(WATCH, /Watching .*stages/);
-  execFileSync("cc", ["-O0", "-g", "stages.c", "-o", "stages"], { cwd: stages });
+  // Watching starts with a run, the folder's third.
+  await eventually(() => assert.equal(experiments(stages).length, 3));
+  await vscode.codeShows(/\/\/ second *\d+%/);
+  await vscode.shows(BUTTON, /Record/);
+  buildStages(stages, "-O0");
+  await eventually(() => assert.ok(experiments(stages).length > 3));
   await vscode.shows(METRIC, /cpu [\d.]+m?s · /);
   await page.locator(WATCH).click();
   await page.locator(WATCH).waitFor({ state: "hidden" });
   await vscode.shows(BUTTON, /Record/);
-  await vscode.command("dlight: Stop Comparing");
 });
 
 step("Trace calls on a function records its calls", async () => {

@@ -165,7 +165,8 @@ async function startCodeServer({ scratch, env }, settings, vsix) {
     `--user-data-dir=${data}`,
     `--extensions-dir=${join(data, "extensions")}`,
   ];
-  const options = { env: { ...env, EXTENSIONS_GALLERY: "{}" } };
+  // Unless it seems to come from a command line, it takes PATH from a login shell.
+  const options = { env: { ...env, EXTENSIONS_GALLERY: "{}", VSCODE_CLI: "1" } };
   if (!vsix) {
     vsix = join(scratch, "dlight.vsix");
     execFileSync(join(repository, "editor-vscode/package"), [vsix], {
