@@ -1,4 +1,4 @@
-//! Dlets and `dlight.toml` are checked, completed and explained as they are typed.
+//! Dlets and `dlight.toml` are checked, completed and explained as they are typed; and instruments in the editor.
 
 use std::fs;
 use std::process::Command;
@@ -192,6 +192,11 @@ fn settings_are_checked_completed_and_explained() {
             .starts_with("clock waits io")
     );
     assert_eq!(completed(editor, SETTINGS, "[t$]", "targets"), "[targets.]");
+    workspace.write("Cargo.toml", "[package]\nname = 'tool'\n");
+    ["src/main.rs", "examples/demo.rs"].into_iter().for_each(|file| workspace.write(file, "fn main() {}\n"));
+    assert_eq!(completed(editor, SETTINGS, "[targets.$]", "tool"), "[targets.tool]");
+    assert_eq!(completed(editor, SETTINGS, "[targets.ex$]", "example:demo"), "[targets.\"example:demo\"]");
+    assert_eq!(completed(editor, SETTINGS, "[targets.a]\nbase = $", "tool"), "[targets.a]\nbase = \"tool\"");
     assert!(explained(editor, SETTINGS, "[hints]\nthres$hold = 1").starts_with("`threshold`\n\n"));
     assert!(explained(editor, SETTINGS, "targets.a.instruments = ['he$ap']").contains("allocs"));
 }
@@ -221,7 +226,8 @@ fn a_saved_dlet_is_reloaded_and_checked_without_being_open() {
     save(&faulty);
     assert_eq!(diagnostics(editor, DLET, &faulty)[0].0, "tock");
     fs::remove_file(workspace.root.join(DLET)).unwrap();
-    assert_eq!(diagnostics(editor, DLET, ""), []);
+    let cleared = json!({ "uri": uri(&workspace.root.join(DLET)), "diagnostics": [] });
+    editor.next_where("textDocument/publishDiagnostics", |params| *params == cleared);
 }
 
 const PROGRAM: &str = r#"#include <stdio.h>

@@ -162,6 +162,12 @@ foreach(name one two)
   add_executable(${name} ${name}.c)
   target_compile_definitions(${name} PRIVATE WORD="${WORD}")
 endforeach()
+enable_testing()
+add_executable(where_test where.c)
+add_test(NAME where COMMAND where_test WORKING_DIRECTORY ${CMAKE_SOURCE_DIR}/mine)
+--- where.c
+#include <unistd.h>
+int main(void) { return access("CMakeCache.txt", F_OK); }
 --- two.c
 not C, and not built
 "#,
@@ -170,13 +176,28 @@ not C, and not built
     let mut cmake = Command::new("cmake");
     cmake.args(["-B", "mine", "-DWORD=chosen", "-DCMAKE_BUILD_TYPE=Debug"]).current_dir(&workspace.root);
     assert!(cmake.output().unwrap().status.success());
-    assert_eq!(workspace.editor().targets(), [""; 0]);
+    assert_eq!(workspace.editor().targets(), ["where_test"]);
 
     assert!(record(&workspace, "one.c").contains("chosen "));
     assert_eq!(profile(&workspace), r#"["one"] /one.c:3"#);
-    assert_eq!(entries(&workspace), [".dlight", "CMakeLists.txt", "mine", "one.c", "two.c"]);
+    assert_eq!(entries(&workspace), [".dlight", "CMakeLists.txt", "mine", "one.c", "two.c", "where.c"]);
     assert!(!workspace.root.join("mine/one").exists());
-    assert_eq!(workspace.editor().targets(), ["one", "two"]);
+    assert_eq!(workspace.editor().targets(), ["one", "two", "where_test"]);
+    record(&workspace, "where_test");
+}
+
+#[test]
+fn one_c_plus_plus_test_is_chosen_in_its_framework_s_own_words() {
+    let program = "\nint main(int, char **argv) { puts(argv[1]); }\n";
+    for (source, case, expected) in [
+        ("#define TEST(a, b) void b()\nTEST(Sums, Adds) {}", "Sums.Adds", "--gtest_filter=Sums.Adds:"),
+        ("#define TEST_CASE(a) void f()\nTEST_CASE(\"a, b\") {}", "a, b", "\na\\, b\n"),
+        ("#define TEST_CASE(a) void doctest()\nTEST_CASE(\"a\") {}", "a", "--test-case=a\n"),
+    ] {
+        let workspace = Workspace::with(&format!("--- a.cpp\n#include <stdio.h>\n{source}{program}"));
+        let said = format!("\n{}", record(&workspace, &format!("a.cpp#{case}")));
+        assert!(said.contains(expected), "{said}");
+    }
 }
 
 #[test]
@@ -201,7 +222,7 @@ func BenchmarkSum(b *testing.B) {
 "#,
     );
     assert!(record(&workspace, "tool").contains("in main"));
-    let said = record(&workspace, "test:sum#BenchmarkSum");
+    let said = record(&workspace, "./sum#BenchmarkSum");
     assert!(said.contains("PASS") && !said.contains("in another"), "{said}");
     assert!(report(&workspace, "overview")["command"].to_string().contains("^BenchmarkSum$"));
     assert_eq!(entries(&workspace), [".dlight", "go.mod", "main.go", "sum"]);

@@ -161,7 +161,8 @@ test("a project's target is chosen from the list, built, and given arguments", a
 test("counted calls give the functions a column of time per call", async (t) => {
   const here = workspace();
   here.record("clock,calls", "./albums");
-  const { page, view, names } = await open(t, here);
+  const { page, view, names, lane, shows } = await open(t, here);
+  await shows(lane("calls"), /Totals only/);
   await view("Functions");
   await page.getByRole("columnheader", { name: /cpu per call/ }).click();
   const timed = here.report("functions").filter((row) => row["cpu.per-call"]);

@@ -18,6 +18,7 @@ pub fn state(workbench: &mut Workbench) -> State {
         activity: workbench.status().state,
         has_editor: workbench.has_editor(),
         scope: workbench.scope().clone(),
+        picked: super::timeline::picked(workbench),
         baseline: workbench.status().baseline,
         experiment: workbench.view().map(summary),
     }
@@ -123,6 +124,7 @@ fn instrument(kind: &Kind) -> RecordedInstrument {
         description: kind.description.clone(),
         picture: kind.lane.picture,
         is_states: is_states(kind),
+        has_times: kind.shape != Shape::Aggregate,
         fields,
         metrics: kind.metrics.iter().map(|metric| metric.name.clone()).collect(),
     }

@@ -62,6 +62,8 @@ pub struct RecordedInstrument {
     pub picture: dlight_experiment::Picture,
     /// Whether its events are samples of the threads' states.
     pub is_states: bool,
+    /// Not so for totals, such as counts of calls.
+    pub has_times: bool,
     /// Those to group by; first the one that its lane is coloured by.
     pub fields: Vec<String>,
     pub metrics: Vec<String>,

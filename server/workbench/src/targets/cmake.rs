@@ -82,7 +82,13 @@ impl Executable {
                     cmake.arg("--build").arg(&folder).args(["--config", BUILD_TYPE, "--target", &name]);
                     builder.run(cmake.args(["--parallel", &jobs]))?;
                     let args = lone::filter(&executable.sources, case)?;
-                    return Ok(Target { program, args, ..Target::default() });
+                    let is_test =
+                        executable.role(root) == Role::Test && folder.join("CTestTestfile.cmake").exists();
+                    let cwd = is_test
+                        .then(|| test_folder(builder, &folder, &program))
+                        .flatten()
+                        .unwrap_or_default();
+                    return Ok(Target { program, args, cwd, ..Target::default() });
                 }
                 known.push(name);
             }
@@ -102,18 +108,22 @@ impl Executable {
         }
     }
 
-    fn found(self, root: &Path) -> Option<Found> {
-        let name = self.name.clone().or_else(|| path_name(root, self.sources.first()?))?;
-        let place = relative(root, &self.declared_in.join(LISTS));
-        let words = format!("{name} {place}").to_lowercase();
-        let role = [
+    /// CMake does not say, but names and folders mostly do.
+    fn role(&self, root: &Path) -> Role {
+        let words = format!("{:?} {}", self.name, relative(root, &self.declared_in)).to_lowercase();
+        let roles = [
             ("test", Role::Test),
             ("fuzz", Role::Test),
             ("bench", Role::Benchmark),
             ("example", Role::Example),
         ];
-        let role =
-            role.into_iter().find(|(word, _)| words.contains(word)).map_or(Role::Main, |(_, role)| role);
+        roles.into_iter().find(|(word, _)| words.contains(word)).map_or(Role::Main, |(_, role)| role)
+    }
+
+    fn found(self, root: &Path) -> Option<Found> {
+        let name = self.name.clone().or_else(|| path_name(root, self.sources.first()?))?;
+        let place = relative(root, &self.declared_in.join(LISTS));
+        let role = self.role(root);
         Some(Found::new(name, Kind::Cmake, format!("executable of {place}"), role, Recipe::Cmake(self)))
     }
 }
@@ -155,6 +165,17 @@ impl Reply {
         });
         Some(Self { executables: executables.collect(), stamp: Stamp::of(&replies.join(index))?, project })
     }
+}
+
+/// Where CTest would run this program, which is where its data is.
+fn test_folder(builder: &mut Builder, folder: &Path, program: &Path) -> Option<PathBuf> {
+    let mut ctest = Command::new("ctest");
+    let list = builder.ask(ctest.args(["--show-only=json-v1", "-C", BUILD_TYPE]).current_dir(folder)).ok()?;
+    let list: Value = serde_json::from_str(&list).ok()?;
+    let test =
+        list["tests"].as_array()?.iter().find(|test| test["command"][0].as_str() == program.to_str())?;
+    let property = test["properties"].as_array()?.iter().find(|it| it["name"] == "WORKING_DIRECTORY")?;
+    property["value"].as_str().map(Into::into)
 }
 
 fn build_folders(tree: &Tree) -> impl Iterator<Item = PathBuf> {

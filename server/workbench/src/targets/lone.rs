@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::building::{BuildError, Builder};
-use super::{Found, Kind, Recipe, Role, folder_with, marks, path_name, programs, stem, words};
+use super::{Found, Kind, Recipe, Role, folder_with, marks, path_name, programs, stem, tree, words};
 use crate::config::Target;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -49,7 +49,10 @@ pub(super) fn filter(sources: &[PathBuf], case: Option<&str>) -> Result<Vec<Stri
     let Some(case) = case else { return Ok(vec![]) };
     let mut marks = sources.iter().flat_map(|source| marks::of_file(source));
     let mark = marks.find(|mark| mark.case.as_deref() == Some(case));
-    mark.map(|mark| Vec::from_iter(mark.filter)).ok_or_else(|| no_case(case))
+    let filter = mark.and_then(|mark| mark.filter).ok_or_else(|| no_case(case))?;
+    // doctest has Catch2's macros, and not its command line.
+    let is_doctest = !filter.starts_with("--") && sources.iter().any(|it| tree::text(it).contains("doctest"));
+    Ok(vec![if is_doctest { format!("--test-case={filter}") } else { filter }])
 }
 
 pub(super) fn no_case(case: &str) -> BuildError {

@@ -187,7 +187,17 @@ impl<'a> Targets<'a> {
     /// Under the name that the list has for it, so that its settings and its earlier runs are found.
     fn of_file(&self, name: &str, case: Option<&str>) -> Option<Found> {
         let path: PathBuf = self.root.join(name).components().collect();
-        let (own, case) = owner(self.root, Some(&path).filter(|path| path.is_file())?, case)?;
+        if !path.is_file() {
+            // Go's users name a package by its folder.
+            let is_it =
+                |it: &&Found| matches!(&it.recipe, Recipe::Go(package) if package.is(&path, case.is_some()));
+            let found = self.discovered().iter().find(is_it).filter(|_| !name.is_empty())?.clone();
+            return match case {
+                Some(case) => found.only(case),
+                None => Some(found),
+            };
+        }
+        let (own, case) = owner(self.root, &path, case)?;
         let is_it = |listed: &&Found| match (&listed.recipe, &own.recipe) {
             (Recipe::Cmake(listed), Recipe::Cmake(_)) => listed.sources.contains(&path),
             (listed, own) => listed == own && *own != Recipe::Given,

@@ -35,13 +35,7 @@ export function LaneRow({ lane, dropAt }: { lane: Lane; dropAt: Signal<number | 
       style={{ top: `${lane.top}px`, height: `${lane.height}px` }}
     >
       <Heading lane={lane} isChosen={isChosen} dropAt={dropAt} />
-      {lane.ref ? (
-        <Plot lane={lane} />
-      ) : (
-        <div class="plot quiet unfilled">
-          {lane.instrument ? "No events" : "Will be recorded in the next run"}
-        </div>
-      )}
+      {lane.ref ? <Plot lane={lane} /> : <div class="plot quiet unfilled">{whyUnfilled(lane)}</div>}
       <Divider
         label={`Height of ${label}`}
         pane="above"
@@ -190,4 +184,9 @@ function Dlet({ name }: { name: string }) {
       ))}
     </pre>
   );
+}
+
+function whyUnfilled({ instrument }: Lane): string {
+  if (!instrument) return "Will be recorded in the next run";
+  return instrument.hasTimes ? "No events" : "Totals only, with no times: see Functions and Lines";
 }
