@@ -102,8 +102,9 @@ impl Project {
     pub fn functions(&self, file: &str, column: &str) -> BTreeMap<String, i64> {
         let mut sums = BTreeMap::new();
         for row in &self.report(&format!("functions {file} --mode expert")).as_array().unwrap()[1..] {
-            *sums.entry(row["function"].as_str().unwrap().to_owned()).or_default() +=
-                row[column].as_i64().unwrap();
+            // A function that was never seen to be entered has no count of calls.
+            let cost = row[column].as_i64().or((column == "calls.self").then_some(0));
+            *sums.entry(row["function"].as_str().unwrap().to_owned()).or_default() += cost.unwrap();
         }
         sums.retain(|_, sum| *sum != 0);
         sums

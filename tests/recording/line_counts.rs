@@ -164,6 +164,20 @@ fn a_gate_passes_the_same_work_and_fails_on_one_more_turn() {
 }
 
 #[test]
+fn when_valgrind_gives_up_its_words_are_passed_on() {
+    let sandbox = Sandbox::new(Way::OrdinaryUser);
+    let script = r#"#!/bin/sh
+for word; do case $word in --log-file=*) log=${word#*=};; esac; done
+echo "==$$== Valgrind: debuginfo reader: Possibly corrupted debuginfo file." >"${log%\%p}$$"
+exit 1
+"#;
+    sandbox.write("data/valgrind", script);
+    sandbox.set_mode("data/valgrind", 0o755);
+    let command = format!("env PATH=data {}", record_line(COUNTS, "/bin/touch started"));
+    sandbox.assert_refused(&command, 125, &["program: Valgrind: debuginfo reader", "-gdwarf-4"]);
+}
+
+#[test]
 fn what_valgrind_cannot_do_is_refused_with_the_reason() {
     let sandbox = Sandbox::new(Way::OrdinaryUser);
     let refused = |options: &str, parts: &[&str]| {

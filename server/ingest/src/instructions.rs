@@ -1,9 +1,11 @@
 //! Turns counts of executed instructions, by address, into aggregates. The addresses are resolved like those of
 //! samples, so both have the same functions, inlined frames and lines.
 
+use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use dlight_experiment::{LocationId, Module, ModuleId, Process, StackId, Thread, ThreadId, Time, rows};
 use dlight_symbols::{Frame, Place, SourceFile, demangle};
@@ -69,7 +71,7 @@ impl Counts {
 
 impl Instructions {
     /// `started` is when the process did, as a file's time: a module that changed later is not the one that ran.
-    pub fn add(&mut self, ingest: &mut Ingest, counts: &Counts, time: Time, started: (i64, i64)) {
+    pub fn add(&mut self, ingest: &mut Ingest, counts: &Counts, time: Time, started: SystemTime) {
         let mut modules = HashMap::default();
         for path in counts.functions.iter().map(|function| &*function.module).filter(|path| !path.is_empty())
         {
@@ -95,9 +97,13 @@ impl Instructions {
         }
     }
 
-    fn module(&mut self, ingest: &mut Ingest, name: &str, started: (i64, i64)) -> ModuleId {
+    fn module(&mut self, ingest: &mut Ingest, name: &str, started: SystemTime) -> ModuleId {
         let path = Path::new(name);
-        match path.metadata().ok().filter(|file| (file.ctime(), file.ctime_nsec()) <= started) {
+        // A time in the future comes from another machine's clock.
+        let is_since = |time: SystemTime| time > started && time <= SystemTime::now();
+        let is_as_it_ran =
+            |file: &Metadata| ![file.modified(), file.created()].into_iter().flatten().any(is_since);
+        match path.metadata().ok().filter(is_as_it_ran) {
             Some(file) => ingest.module(Origin::File { path, proof: Proof::Inode(file.ino()), mapped: None }),
             None => *self.gone.entry(name.to_owned()).or_insert_with(|| {
                 ingest.builder.distinct_module(Module { path: name.to_owned(), build_id: vec![] })

@@ -14,18 +14,18 @@ impl<'a> Schema<'a> {
         let Some(cursor) = &outline.cursor else { return Choices::default() };
         let Some(here) = self.at(&cursor.path) else { return Choices::default() };
         let rest = text[cursor.span.end..].trim_start_matches([' ', '\t', '"', '\'']);
+        let known = known.into_iter().map(|choice| {
+            let is_key = matches!(cursor.role, Role::Header(_) | Role::Key);
+            let is_bare =
+                is_key && choice.name.chars().all(|it| it.is_ascii_alphanumeric() || "-_".contains(it));
+            if is_bare { choice } else { quoted(choice, cursor) }
+        });
         let list = match cursor.role {
             Role::Header(brackets) => here.tables(brackets, rest).chain(known).collect(),
             Role::Key => here.keys(outline, cursor, rest).chain(known).collect(),
             Role::Value if here.is("array") => vec![],
             Role::Value | Role::Item => {
-                let texts = here.listed().chain(known).map(|choice| match cursor.is_quoted {
-                    true => choice,
-                    false => Choice {
-                        typed: [toml::Value::from(&*choice.name).to_string(), String::new()],
-                        ..choice
-                    },
-                });
+                let texts = here.listed().map(|choice| quoted(choice, cursor)).chain(known);
                 let flags = ["true", "false"].into_iter().filter(|_| here.is("boolean") && !cursor.is_quoted);
                 texts.chain(flags.map(|flag| Choice::new(Kind::Value, flag, "", here.about()))).collect()
             }
@@ -128,4 +128,12 @@ impl<'a> Schema<'a> {
             }
         })
     }
+}
+
+/// Unless the cursor is between quotes already.
+fn quoted(mut choice: Choice, cursor: &Word) -> Choice {
+    if !cursor.is_quoted {
+        choice.typed[0] = toml::Value::from(&*choice.name).to_string();
+    }
+    choice
 }

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 use std::time::Duration;
 
@@ -112,8 +111,8 @@ impl<'a> Counter<'a> {
             Follow::Named(is_wanted) => is_wanted(counts.name()),
         };
         if is_followed || pid == self.launched {
-            let log = self.dumps.log(pid).metadata().map_err(|cause| cause.to_string())?;
-            self.instructions.add(ingest, &counts, time, (log.mtime(), log.mtime_nsec()));
+            let started = self.dumps.log(pid).metadata().and_then(|log| log.modified());
+            self.instructions.add(ingest, &counts, time, started.map_err(|cause| cause.to_string())?);
         }
         Ok(())
     }

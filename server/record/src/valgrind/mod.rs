@@ -108,6 +108,9 @@ const DUMP_BEFORE: [&str; 7] = ["fork", "_Fork", "vfork", "clone", "execve", "ex
 fn obstacle(plan: &Plan, program: Option<&Program>) -> Option<&'static str> {
     let is_steered = plan.paused || plan.pause_signal.is_some() || plan.snapshot_signal.is_some();
     Some(match program.map(|program| &program.verdict) {
+        _ if matches!(plan.subject, Subject::Debuggee(_)) => {
+            "so no debugger can run it; record it without one"
+        }
         _ if plan.subject != Subject::Command => "so it has to launch it; give a command after `--`",
         _ if plan.engine != Engine::Auto => "which is an engine of its own; leave out --engine",
         _ if is_steered || plan.window != (Duration::ZERO..Duration::MAX) => {

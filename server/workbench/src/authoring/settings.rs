@@ -32,7 +32,7 @@ pub fn choices(root: &Path, text: &str, at: usize) -> Choices {
             };
             instruments::list(root).into_iter().map(choice).collect()
         }
-        Some((Role::Value, ["targets", _, "base"])) => {
+        Some((Role::Value, ["targets", _, "base"]) | (Role::Header(_) | Role::Key, ["targets"])) => {
             let found = Targets::discover(root, &Config::default()).list(None).into_iter();
             found
                 .map(|it| Choice::new(Kind::Value, &it.name, it.kind.title(), format!("`{}`", it.detail)))
