@@ -89,11 +89,15 @@ for (const name of Object.keys(debuggers)) {
         assert.ok(hints[lineOf(costly)] && !hints[lineOf(absent)]);
         assert.match((await editor.heat()).find((heat) => heat.line === line - 1).label, figures);
       });
-    await client.stop();
+    const { frames } = await client.stop();
+    // Its 100 ms belong to neither stretch.
+    await client.evaluateRequest({ expression: "(third(), 1)", frameId: frames[0].id, context: "watch" });
+    if (name === "gdb") assert.equal((await client.stop()).reason, "function call");
     await shows(lineOf("call"), /^≤[\d.]+m?s, (299|3\d\d)ms CPU/, "first", "second");
     assertAt(await client.move("next"), "step", lineOf("call") + 1);
     await shows(lineOf("call") + 1, /^≤[\d.]+m?s, (199|2\d\d)ms CPU/, "second", "first");
     await finish({ space, client });
+    for (const number of ["1", "2"]) assert.equal(space.totals("cpu", "--snapshot", number).third, undefined);
     await eventually(async () => {
       const hints = await editor.hints();
       assert.ok(hints[lineOf("first")] && hints[lineOf("second")] && !hints[lineOf("call") + 1]);
@@ -103,7 +107,7 @@ for (const name of Object.keys(debuggers)) {
   test(`${name}: sampling disturbs neither breakpoints nor steps`, async (t) => {
     const { client } = await debug(t, name, "turns", ["turn"]);
     let stop = await client.stop();
-    for (let turn = 0; turn < Number(process.env.DLIGHT_TEST_TURNS ?? 30); turn++) {
+    for (let turn = 0; turn < 30; turn++) {
       assertAt(stop, "breakpoint", lineOf("turn"));
       const { body } = await client.evaluateRequest({
         expression: "turn",
@@ -180,4 +184,18 @@ test("a snapshot can be taken while the program runs, and Stop leaves nothing be
   assert.deepEqual(space.processes(), []);
   assert.equal(space.report("overview").complete, true);
   assert.equal(space.totals("cpu", "--snapshot", "2").first, undefined);
+});
+
+test("a program that the debugger detaches from runs on", async (t) => {
+  const { space, client } = await debug(t, "lldb", "endless", ["first"]);
+  await client.stop();
+  await client.breakAt();
+  await client.disconnectRequest({ terminateDebuggee: false });
+  await client.exited;
+  await eventually(() =>
+    assert.deepEqual(
+      space.processes().map(({ command }) => command[0]),
+      [space.app],
+    ),
+  );
 });

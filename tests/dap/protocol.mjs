@@ -68,6 +68,7 @@ test("a launch that cannot work names its cause, leaves nothing, and can be trie
       [client.process.pid],
     );
   }
+  assert.deepEqual(fs.readdirSync(join(space.root, ".dlight")), [".gitignore"]);
   space.run(dlight, "record", "-q", "-i", "io", "--", "./app", "writes");
   await assert.rejects(
     client.launchRequest({ experiment: "", instruments: ["heap"] }),

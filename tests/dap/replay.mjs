@@ -3,6 +3,7 @@
 import assert from "node:assert/strict";
 import fs from "node:fs";
 import { join } from "node:path";
+import { launchChromium } from "../editors/chromium.mjs";
 import { dlight, eventually } from "../editors/project.mjs";
 import { Client, test } from "./client.mjs";
 import { lineOf, openEditor, workspace } from "./workspace.mjs";
@@ -150,15 +151,23 @@ test("the newest experiment replays with the chosen instruments and mode", async
 test("the page's selected event and the debugger follow each other", async (t) => {
   const { space, client, event } = await replay(t);
   const editor = await openEditor(space);
-  const page = async (method, params = null) =>
-    (await editor.ask("dlight/page", { id: 1, method, params })).answer;
-  await client.move("next");
-  const { lane, event: index } = await eventually(async () => {
-    const { picked } = await page("state");
-    assert.equal(picked.event, 1);
-    return picked;
+  const { url } = await editor.ask("workspace/executeCommand", {
+    command: "dlight.view",
+    arguments: [{ open: false }],
   });
-  await page("event", { lane, seek: { event: index, steps: 3 } });
+  const browser = await launchChromium(process.env);
+  t.after(() => browser.close());
+  const page = await browser.newPage();
+  await page.goto(url);
+  const details = page.getByRole("complementary", { name: "Details" });
+  const shows = (pattern) => eventually(async () => assert.match(await details.innerText(), pattern));
+  await shows(/operation\s+open/);
+  await client.move("next");
+  await shows(/written\s+100 B/);
+
+  await page.getByRole("button", { name: "Next event" }).click();
   const stop = await client.stop();
-  assert.deepEqual([stop.reason, stop.preserveFocusHint, (await event(stop)).bytes], ["goto", true, "9000"]);
+  assert.deepEqual([stop.reason, stop.preserveFocusHint, (await event(stop)).bytes], ["goto", true, "5000"]);
+  await client.move("stepBack");
+  await shows(/written\s+100 B/);
 });

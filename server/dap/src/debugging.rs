@@ -68,6 +68,8 @@ struct Figures {
 
 /// dlight's own requests count on from here, far above a client's.
 const OWN_NUMBERS: i64 = 1 << 30;
+/// The least of the statuses that `dlight record` gives for failures of its own.
+const RECORDER_FAILED: i32 = 125;
 const PATIENCE: Duration = Duration::from_secs(5);
 const RUNNING_REQUESTS: [&str; 9] = [
     "continue",
@@ -153,7 +155,10 @@ impl Debugging {
             self.ask_debugger("initialize", introduction);
             self.show(Scope::default(), None);
         }
-        if self.deadline.take_if(|due| *due <= Instant::now()).is_some() {
+        // A debugger that has answered may have detached from its program, which must then live on.
+        if self.deadline.take_if(|due| *due <= Instant::now()).is_some()
+            && (self.farewell.is_none() || self.recorder.ask("dismiss").is_err())
+        {
             self.recorder.stop();
         }
     }
@@ -184,6 +189,7 @@ impl Debugging {
             (Some("response"), Some(seq)) => match self.pending.remove(&seq) {
                 None if seq > OWN_NUMBERS => return self.take_own_answer(door, seq, &message),
                 Some(request) if request.name == "disconnect" => {
+                    self.deadline = Some(Instant::now() + PATIENCE / 5);
                     return (self.farewell, self.debugger) = (Some(message), None);
                 }
                 Some(request)
@@ -219,21 +225,23 @@ impl Debugging {
     }
 
     /// Returns the debugger's answer to `disconnect`, if it gave one.
-    pub fn end(mut self, door: &Door, ending: Ending) -> Option<Value> {
+    pub fn end(self, door: &Door, ending: Ending) -> Option<Value> {
         let status = ending.status.map(|status| format!(" with status {status}")).unwrap_or_default();
-        let cause = match (self.recorder.has_started(), &*ending.last_words) {
-            (false, words) => Error::Start(words.to_owned()).to_string(),
-            (true, words) if words.is_empty() || self.held.is_none() => {
+        let cause = match (ending.status, &*ending.last_words) {
+            (Some(RECORDER_FAILED..=127), words) if self.held.is_some() => {
+                Error::Start(words.to_owned()).to_string()
+            }
+            (_, words) if words.is_empty() || self.held.is_none() => {
                 format!("the debugger {} has ended{status}", self.names.0)
             }
-            (true, words) => format!("the debugger {} has ended{status}: {words}", self.names.0),
+            (_, words) => format!("the debugger {} has ended{status}: {words}", self.names.0),
         };
         for request in self.pending.values().filter(|request| request.name != "disconnect") {
             door.client.respond(request, Err(cause.clone().into()));
         }
         if !matches!(self.program, Program::Over) && self.held.is_none() {
-            door.client
-                .say(&format!("{cause}; the recording so far is in {}", self.recorder.output.display()));
+            let kept = format!("; the recording so far is in {}", self.recorder.output.display());
+            door.client.say(&(cause + if self.recorder.output.exists() { &kept } else { "" }));
             door.client.event(Event::Terminated(None));
         }
         self.farewell
@@ -241,7 +249,7 @@ impl Debugging {
 
     fn heed(&mut self, door: &Door, event: &str, body: &Value) {
         match (event, &self.program) {
-            ("continued", _) => self.run(),
+            ("continued", _) if !self.pending.values().any(only_inspects) => self.run(),
             // gdb's word for the end of a call that an expression made.
             ("stopped", _) if body["reason"] == "function call" => self.halt(),
             ("stopped", Program::Running) => {
@@ -264,6 +272,12 @@ impl Debugging {
                 self.program = Program::Exited(body["exitCode"].as_i64().unwrap_or(0));
             }
             ("terminated", _) => self.finish(door),
+            // This restates lldb's default. Until a setting has been made, lldb does not tell its server which
+            // signals to pass at once, and stops every thread for each sample.
+            ("initialized", _) if self.names.0.contains("lldb") => {
+                let expression = "`process handle SIGPROF --notify false";
+                self.ask_debugger("evaluate", json!({ "expression": expression, "context": "repl" }));
+            }
             _ => {}
         }
     }
@@ -356,6 +370,12 @@ impl Debugging {
 fn lets_run(request: &Request) -> bool {
     let typed = console::typed(request).map(|line| console::split(line).0);
     RUNNING_REQUESTS.contains(&&*request.name) || typed.is_some_and(|word| RUNNING_COMMANDS.contains(&word))
+}
+
+/// The functions that an expression calls are no part of the program's run.
+fn only_inspects(request: &Request) -> bool {
+    let typed = console::typed(request).map(|line| console::split(line).0);
+    request.name == "evaluate" && typed.is_none_or(|word| ["p", "print", "call"].contains(&word))
 }
 
 fn output(root: &Path, program: &str, chosen: Option<PathBuf>) -> Result<PathBuf, Error> {

@@ -2,7 +2,7 @@
 
 use dlight_experiment::{KindId, RunEnd, Series, Time, WriteError, Writer};
 
-use crate::Ingest;
+use crate::{Ingest, Stream};
 
 impl Ingest {
     /// Holds for the events that are emitted from now on, whatever their times.
@@ -13,6 +13,10 @@ impl Ingest {
 
     pub fn is_kind_on(&self, kind: KindId) -> bool {
         self.outlets.iter().flatten().any(|outlet| outlet.kind == kind && !outlet.is_off)
+    }
+
+    pub fn is_stream_on(&self, stream: Stream) -> bool {
+        self.outlets[stream.index()].iter().any(|outlet| !outlet.is_off)
     }
 
     /// Has the next chunk name every address so far.

@@ -182,7 +182,7 @@ impl Workbench {
                 if self.open(&experiment).is_ok() {
                     let _ = self.apply_scope(Scope { from, to, snapshot, ..self.scope.clone() });
                     self.changed |= std::mem::replace(&mut self.debugging.stop, stop) != self.debugging.stop;
-                    self.share_view(Some(link));
+                    self.share_view(Some(link).filter(|_| from.is_some() || snapshot.is_some()));
                     self.peers.debugger = Some(link.clone());
                 }
             }

@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 
 pub use dlight_analysis::Direction;
 use dlight_analysis::{Profile, SelectedEvent, Sequence, users_files};
-use dlight_experiment::{Experiment, KindId, StackId, ThreadId};
+use dlight_experiment::{Experiment, KindId, NEVER, StackId, ThreadId};
 
 use self::breakpoints::Armed;
 pub use self::breakpoints::{Breakpoint, Document, Spot};
@@ -24,6 +24,7 @@ pub struct Replay {
     root: PathBuf,
     config: Config,
     experiment: Experiment,
+    /// Selects nothing until costs are asked for, because frames need no sums.
     profile: Profile,
     sequence: Sequence,
     /// Those that the cursor visits.
@@ -78,7 +79,7 @@ impl Replay {
         }
         let is_chosen = |&kind: &usize| instruments.is_empty() || instruments.contains(&known[kind]);
         let kinds: Vec<_> = (0..known.len()).filter(is_chosen).map(KindId::from).collect();
-        let options = Scope { mode, ..Scope::default() }.options()?;
+        let options = Scope { mode, from: Some(NEVER - 1), ..Scope::default() }.options()?;
         let (profile, (sequence, users_files)) = std::thread::scope(|threads| {
             let indexed = threads.spawn(|| (Sequence::new(&experiment, &kinds), users_files(&experiment)));
             let profile = Profile::new(&experiment, options);

@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -85,6 +86,8 @@ int endless(void) {
     pthread_t thread;
     sink = pipe(gate);
     pthread_create(&thread, NULL, waiter, NULL);
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGHUP, SIG_IGN);
     first();
     printf("spinning in %d\n", getpid());
     fflush(stdout);

@@ -1,6 +1,6 @@
 //! The lanes, their pictures and their events.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use base64::prelude::*;
 use dlight_analysis::{FieldValue, LaneId, Viewport, format};
@@ -14,15 +14,20 @@ use crate::protocol::{
 
 /// Pixels; more than any screen has.
 const LARGEST: u16 = 16_000;
+const MOST_CHOSEN: usize = 8;
 const DEEPEST_STACK: usize = 1000;
 
 pub fn lanes(view: &mut View) -> Lanes {
     let (experiment, profile) = (view.experiment, view.profile);
     let (mut shared, mut by_thread) = (vec![], BTreeMap::<_, Vec<_>>::new());
-    for LaneId { kind, thread } in view.timeline().lanes(experiment, profile) {
+    let mut runtimes = BTreeSet::new();
+    for lane @ LaneId { kind, thread } in view.timeline().lanes(experiment, profile) {
+        runtimes.extend(thread.filter(|_| view.timeline().is_runtimes(experiment, lane)));
         thread.map_or(&mut shared, |thread| by_thread.entry(thread).or_default()).push(kind.0);
     }
-    let threads = by_thread.into_iter().map(|(id, instruments)| {
+    // A runtime's own threads start first, and would push the program's out of sight.
+    let (last, first): (Vec<_>, Vec<_>) = by_thread.into_iter().partition(|(id, _)| runtimes.contains(id));
+    let threads = first.into_iter().chain(last).map(|(id, instruments)| {
         let thread = &experiment.threads[id];
         let process = &experiment.processes[thread.process];
         ThreadLanes {
@@ -38,10 +43,12 @@ pub fn lanes(view: &mut View) -> Lanes {
     Lanes { shared, threads: threads.collect() }
 }
 
-pub fn strip(view: &mut View, StripQuery { lane, from, to, width, height }: StripQuery) -> Strip {
+pub fn strip(view: &mut View, StripQuery { lane, from, to, width, height, chosen }: StripQuery) -> Strip {
     let (experiment, profile) = (view.experiment, view.profile);
     let viewport = Viewport { from, to, width: width.min(LARGEST), height: height.min(LARGEST) };
-    let strip = view.timeline().strip(experiment, profile, lane.into(), viewport);
+    let mut strip = view.timeline().strip(experiment, profile, lane.into(), viewport);
+    let chosen = &chosen[chosen.len().saturating_sub(MOST_CHOSEN)..];
+    view.timeline().mark((experiment, profile), (lane.into(), viewport), chosen, &mut strip);
     let mut bytes = Vec::with_capacity(strip.tiles.len() * 10);
     for tile in &strip.tiles {
         let label = tile.label.try_into().unwrap_or(u16::MAX);

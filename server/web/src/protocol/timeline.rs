@@ -37,6 +37,9 @@ pub struct StripQuery {
     pub to: u64,
     pub width: u16,
     pub height: u16,
+    /// The labels that the user has given a colour of their own.
+    #[serde(default)]
+    pub chosen: Vec<String>,
 }
 
 #[derive(Serialize, TS)]

@@ -97,12 +97,14 @@ impl Replay {
     }
 
     /// Over the whole experiment, for each metric that has some.
-    pub fn line_costs(&self, frame: Frame) -> Vec<Value> {
+    pub fn line_costs(&mut self, frame: Frame) -> Vec<Value> {
+        self.sum_costs();
         let cost = frame.line.and_then(|line| self.profile.line(line));
         cost.map(|cost| self.costs(cost.own, cost.total)).unwrap_or_default()
     }
 
-    pub fn function_costs(&self, frame: Frame) -> Vec<Value> {
+    pub fn function_costs(&mut self, frame: Frame) -> Vec<Value> {
+        self.sum_costs();
         self.profile.function(frame.function).map(|cost| self.costs(cost.own, cost.total)).unwrap_or_default()
     }
 
@@ -118,6 +120,13 @@ impl Replay {
             Form::Flag => FieldValue::Flag(value != 0),
             Form::Text => FieldValue::Text(expression.text(&self.experiment, value)),
         }))
+    }
+
+    fn sum_costs(&mut self) {
+        let mut options = self.profile.options().clone();
+        if options.filter.from.take().is_some() {
+            self.profile.set_options(&self.experiment, options);
+        }
     }
 
     fn costs(&self, own: &[i64], total: &[i64]) -> Vec<Value> {
