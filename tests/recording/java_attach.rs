@@ -3,6 +3,7 @@
 use std::fs;
 
 use crate::java::{compile, java, jdks, line, within_reach};
+use crate::recording::EXPERIMENT;
 use crate::sandbox::{Running, Sandbox, Way, eventually};
 
 #[test]
@@ -48,8 +49,8 @@ fn a_jvm_that_takes_no_agent_is_not_signalled_and_gets_native_frames_with_the_re
         ("-XX:-EnableDynamicAgentLoading", "EnableDynamicAgentLoading"),
     ] {
         let server = serve(&sandbox, &jdk, options);
-        let recorder = sandbox.start_recording(&format!("--duration 0.1 --pid {}", server.pid()));
-        assert_eq!(sandbox.finish_whole(recorder).status, 0);
+        let command = format!("./dlight record -o {EXPERIMENT} --duration 0.1 --pid {}", server.pid());
+        assert_eq!(sandbox.run(&command).status, 0);
         sandbox.assert_warns_of(reason);
         assert!(!sandbox.overview()["warnings"].to_string().contains("-g"));
         assert_ends_well(server);

@@ -107,7 +107,7 @@ impl AddressSpace {
     #[inline]
     pub fn extend(&mut self, ingest: &mut Ingest, tops: &mut Vec<Top>, addresses: &[u64]) {
         let (mut caller, version) =
-            (tops.last().map_or(StackId::EMPTY, |top| top.stack), self.version(ingest));
+            (tops.last().map_or(StackId::EMPTY, |top| top.target), self.version(ingest));
         for &address in addresses {
             let step = Step { address, caller, version };
             if let Some(stack) = ingest.memo.get(step) {
@@ -115,11 +115,12 @@ impl AddressSpace {
                 caller = stack;
             } else {
                 let top = self.push(ingest, tops.last().copied().unwrap_or_default(), address);
-                if !top.is_in_agent() && self.holds(address) {
+                // Only the target's code leads to the same stack whether or not the agent stands between.
+                if self.around(address).is_some_and(|mapping| mapping.role == Role::Target) {
                     ingest.memo.insert(step, top.stack);
                 }
                 tops.push(top);
-                caller = top.stack;
+                caller = top.target;
             }
         }
     }

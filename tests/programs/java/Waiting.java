@@ -1,5 +1,7 @@
 package demo;
 
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.concurrent.locks.ReentrantLock;
 
 /** Waits once in each of Java's ways. */
@@ -49,11 +51,19 @@ public class Waiting {
         while (!isHeld) Thread.yield();
     }
 
+    /** How long this thread has run or waited for a CPU. */
+    static long unblocked() throws Exception {
+        String[] words = Files.readString(Path.of("/proc/thread-self/schedstat")).split(" ");
+        return Long.parseLong(words[0]) + Long.parseLong(words[1]);
+    }
+
     static void timed(String name, String state, Action action) throws Exception {
+        unblocked();
+        long outer = System.nanoTime() - unblocked();
         long start = System.nanoTime();
         action.run();
         long time = System.nanoTime() - start;
-        Truth.claim(state, "demo.Waiting." + name, time);
+        Truth.claim(state, "demo.Waiting." + name, -unblocked() + System.nanoTime() - outer);
         Truth.claim("lock-time", "demo.Waiting." + name, state.equals("lock") ? time : 0);
     }
 

@@ -135,6 +135,8 @@ extern "C" fn thread_start(jvmti: Jvmti, jni: Jni, thread: Object) {
 
 extern "C" fn thread_end(jvmti: Jvmti, _: Jni, thread: Object) {
     threads::current().inspect(|thread| state(thread).life.set(Life::Ended));
+    // No hook sees it go, and only its last clock tells what its samples stand for.
+    threads::current().filter(|_| attach::is_attached()).inspect(|thread| threads::send_end(thread));
     send_name(jvmti, thread);
 }
 

@@ -57,7 +57,10 @@ pub fn look_round(jvmti: Jvmti, jni: Jni, is_thorough: bool) {
             jni.scoped(|| {
                 for &thread in jvmti.all_threads()?.items() {
                     let member = tid_of(jni, thread).and_then(|tid| enrol(members, tid));
-                    member.into_iter().for_each(|member| member.name(jvmti, jni, thread));
+                    if let Some(member) = member {
+                        member.invite();
+                        member.name(jvmti, jni, thread);
+                    }
                 }
                 Some(())
             });

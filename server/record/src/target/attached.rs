@@ -75,6 +75,8 @@ impl Target<'_> {
             Received::JavaWaiting(waiting, _) => self.java_waiting(key?, waiting),
             Received::Frames(frames, addresses) => self.frames(key?, frames, addresses),
             Received::Sample(sample, _) => self.sample(key?, sample),
+            // It has only left Java, and may run on.
+            Received::ThreadEnd(end, _) => self.close_samples(key?, self.time(end.time), end.cpu),
             Received::Module(..) => self.remap(image),
             _ => None,
         }

@@ -120,7 +120,9 @@ impl Target<'_> {
 
     pub(super) fn rename(&mut self, key: Key, name: &str) -> Option<()> {
         let thread = self.threads.get_mut(&key)?;
-        if thread.name != name && thread.java.known_as.as_deref() != Some(name) {
+        // The kernel keeps only the start of a name.
+        let is_cut = name.len() == 15 && thread.name.starts_with(name);
+        if thread.name != name && !is_cut && thread.java.known_as.as_deref() != Some(name) {
             name.clone_into(&mut thread.name);
             self.ingest.builder.note(Record::ThreadName(thread.id, name.to_owned()));
         }
