@@ -4,6 +4,7 @@
 mod level;
 mod pictures;
 mod source;
+mod standing_out;
 mod track;
 
 use dlight_experiment::{Experiment, KindId, Line, Shape, StackId, ThreadId, Time};
@@ -138,7 +139,12 @@ impl Timeline {
                 const NEIGHBOURS: usize = 32;
                 let here = track.position(&source, time);
                 let around = here.saturating_sub(NEIGHBOURS)..=last.min(here + NEIGHBOURS);
-                around.chain(track.open_at(&source, time, here)).min_by_key(|&position| {
+                let reach = [time.saturating_sub(slack), time.saturating_add(slack)];
+                let [from, to] = reach.map(|time| track.position(&source, time));
+                let rare = label.into_iter().flat_map(|label| {
+                    standing_out::bearing(track, &source, from..to, label).take(NEIGHBOURS)
+                });
+                around.chain(track.open_at(&source, time, here)).chain(rare).min_by_key(|&position| {
                     let event = track.order[position];
                     let (start, end) = source.extent(event);
                     let distance = start.saturating_sub(time).max(time.saturating_sub(end));

@@ -68,6 +68,44 @@ fn spans_that_began_before_the_view_show_and_those_that_overlap_take_rows() {
 }
 
 #[test]
+fn a_chosen_value_is_marked_and_found_however_rare_it_is() {
+    let experiment = made(|fixture| {
+        for time in 0..1000 {
+            let (path, size) = if time == 703 { ("rare", 1) } else { ("common", 1000) };
+            fixture.read(time, 0, "main:1", path, size);
+        }
+    });
+    let experiment = drawn_as(experiment, Picture::Bars, None);
+    let (profile, mut timeline) = (Profile::new(&experiment, Options::default()), Timeline::default());
+    let view = Viewport { from: 0, to: 1000, width: 4, height: 20 };
+    let mut drawn = strip(&experiment, &mut timeline, view);
+    timeline.mark((&experiment, &profile), (LANE, view), &["rare".into(), "absent".into()], &mut drawn);
+    assert_eq!(tiles(&drawn), ["common 0+4 0+20", "rare 2+2 0+6"]);
+    let seek = Seek::Near { time: 900, slack: 250, label: Some("rare") };
+    assert_eq!(timeline.find(&experiment, &profile, LANE, seek).unwrap().event.index, 703);
+}
+
+#[test]
+fn a_thread_is_a_runtimes_if_most_of_its_stacks_are() {
+    for (runtimes, own) in [(1, 9), (9, 1)] {
+        let mut experiment = made(|fixture| {
+            let row = fixture.builder.named_location("<runtime: collector>");
+            let stack = fixture.builder.stack(Default::default(), row);
+            let event = dlight_experiment::Event { stack, values: &[1], ..Default::default() };
+            (0..own).for_each(|time| _ = fixture.sample(time, "main:1", 1));
+            (0..runtimes).for_each(|_| _ = fixture.builder.event(KindId(0), event));
+        });
+        experiment.kinds[0].lane.per_thread = true;
+        let mut timeline = Timeline::default();
+        timeline.update(&experiment, &Profile::new(&experiment, Options::default()));
+        assert_eq!(
+            timeline.is_runtimes(&experiment, LaneId { thread: Some(ThreadId(0)), ..LANE }),
+            runtimes > own
+        );
+    }
+}
+
+#[test]
 fn steps_follow_the_order_of_time_and_stop_at_the_ends() {
     let experiment =
         made(|fixture| [30, 10, 20, 20].into_iter().for_each(|time| _ = fixture.sample(time, "main:1", 1)));

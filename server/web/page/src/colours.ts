@@ -34,6 +34,13 @@ export const colouring = computed(() => {
     usual(label);
 });
 
+/** The labels that have a rule to themselves in this instrument's lanes. */
+export function chosenIn(instrument: string): string[] {
+  return preferences.colours.value
+    .filter((rule) => rule.match === "exactly" && (rule.instrument ?? instrument) === instrument)
+    .map((rule) => asInSource(rule.text));
+}
+
 /** Throws for a pattern that is no regular expression. */
 export function checkPattern(text: string): RegExp {
   return new RegExp(text);

@@ -3,7 +3,7 @@
 
 import { computed, effect, type ReadonlySignal } from "@preact/signals";
 import type { LaneRef, Strip as Packed, RecordedInstrument, StripQuery } from "protocol";
-import { colouring } from "../colours";
+import { chosenIn, colouring } from "../colours";
 import { ask, link } from "../connection";
 import { prepare, write } from "../controls/canvas";
 import { latestOnly } from "../latest";
@@ -63,7 +63,8 @@ export function keepPainted(
     const margin = Math.round(width.value * MARGIN);
     const left = Math.min(margin, Math.floor(-xOf(0)));
     const [from, to] = [Math.max(0, Math.round(timeAt(-left))), Math.round(timeAt(width.value + margin))];
-    wanted = { lane, from, to, width: left + width.value + margin, height: height.value };
+    const chosen = chosenIn(instrument.name);
+    wanted = { lane, from, to, width: left + width.value + margin, height: height.value, chosen };
     canvas.ariaBusy = "true";
     place();
     enqueue(fetchAndPaint);
