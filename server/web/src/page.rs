@@ -32,7 +32,7 @@ impl Default for Notices {
 impl Notices {
     pub fn pass_on(&self, event: &Event) {
         let failure = match event {
-            Event::Status(_) | Event::Changed => None,
+            Event::Status(_) | Event::Changed | Event::Picked => None,
             Event::Failure(error) => Some(error.to_string()),
             _ => return,
         };
@@ -97,7 +97,7 @@ fn answer(
         Request::Overview(()) => encode(sheets.overview(workbench)),
         Request::Lanes(()) => encode(Ok(timeline::lanes(&mut view(workbench)?))),
         Request::Strip(query) => encode(Ok(timeline::strip(&mut view(workbench)?, query))),
-        Request::Event(query) => encode(Ok(timeline::event(&mut view(workbench)?, query))),
+        Request::Event(query) => encode(timeline::pick(workbench, query)),
         Request::Table(query) => encode(sheets.table(workbench, &query)),
         Request::Copy(query) => encode(sheets.copy(workbench, &query)),
         Request::Row(query) => encode(sheets.row(workbench, &query)),
