@@ -68,7 +68,8 @@ def cpython(dlight: Path, is_quick: bool) -> Iterator[Check]:
     modules = ["signal", "threading", "subprocess", "os", "io", "select", "socket"]
     for module in ["os", "fileio", "threadsignals"] if is_quick else modules:
         test: Command = ["/usr/bin/python3", "-B", "-m", "test", "--junit-xml", Path("results.xml").resolve()]
-        yield compare(dlight, f"test_{module}", [*test, f"test_{module}"], read)
+        # On a kernel without UDP-Lite, these hang.
+        yield compare(dlight, f"test_{module}", [*test, "--ignore", "*UDPLITE*", f"test_{module}"], read)
 
 
 def ripgrep(dlight: Path, _: bool) -> Iterator[Check]:

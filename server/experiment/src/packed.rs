@@ -53,6 +53,11 @@ impl Packed {
         Self::Planes { count, start, shift: shift as u8, planes }
     }
 
+    pub(crate) fn count(&self) -> u64 {
+        let (Self::Repeat { count, .. } | Self::Planes { count, .. }) = self;
+        (*count).into()
+    }
+
     pub(crate) fn unpack(self) -> Result<Vec<i64>, Invalid> {
         let (count, start, shift, planes) = match self {
             Self::Repeat { count, .. } if count as usize > REPEAT_LIMIT => return Err(Invalid("block size")),

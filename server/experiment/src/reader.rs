@@ -5,13 +5,15 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use crate::chunk::{FORMAT_VERSION, HEADER_SIZE, Head, MAGIC};
-use crate::{Experiment, Run};
+use crate::{Experiment, Record, Run};
 
 pub struct Reader {
     file: File,
     path: PathBuf,
     /// The end of the last whole chunk.
     position: u64,
+    /// About how much memory those have taken.
+    expanded: u64,
     tail: Tail,
     is_enough: fn(&Experiment) -> bool,
 }
@@ -45,6 +47,9 @@ pub enum ReadError {
     Newer { path: PathBuf, version: u32 },
 }
 
+/// A file may take this many bytes of memory, and this many more for each of its own.
+const EXPANSION: (u64, u64) = (256 << 20, 20_000);
+
 impl Reader {
     /// Reads all that the file holds now. The experiment has a run unless the tail is still growing.
     pub fn open(path: &Path) -> Result<(Self, Experiment), ReadError> {
@@ -60,7 +65,14 @@ impl Reader {
     /// Stands for a file in another format, all of which has been read by other means.
     pub fn finished(path: &Path) -> Result<Self, ReadError> {
         let file = File::open(path).map_err(|cause| ReadError::Io { path: path.to_owned(), cause })?;
-        Ok(Self { file, path: path.to_owned(), position: 0, tail: Tail::Clean, is_enough: |_| true })
+        Ok(Self {
+            file,
+            path: path.to_owned(),
+            position: 0,
+            expanded: 0,
+            tail: Tail::Clean,
+            is_enough: |_| true,
+        })
     }
 
     fn open_until(path: &Path, is_enough: fn(&Experiment) -> bool) -> Result<(Self, Experiment), ReadError> {
@@ -87,6 +99,7 @@ impl Reader {
             file,
             path: path.to_owned(),
             position: HEADER_SIZE as u64,
+            expanded: 0,
             tail: Tail::Growing,
             is_enough,
         };
@@ -149,7 +162,9 @@ impl Reader {
                 return damaged("a chunk fails its checksum");
             }
             let expanded = decompressor.decompress(&stored, head.expanded as usize);
-            if let Err(cause) = expanded.map_err(Into::into).and_then(|plain| apply_all(&plain, experiment)) {
+            let limit = EXPANSION.0 + EXPANSION.1 * (offset + stored.len() as u64);
+            let apply = |plain: Vec<u8>| apply_all(&plain, experiment, &mut self.expanded, limit);
+            if let Err(cause) = expanded.map_err(Into::into).and_then(apply) {
                 return damaged(&cause.to_string());
             }
             self.position += (Head::SIZE + stored.len()) as u64;
@@ -158,9 +173,18 @@ impl Reader {
     }
 }
 
-fn apply_all(mut plain: &[u8], experiment: &mut Experiment) -> Result<(), Box<dyn std::error::Error>> {
+fn apply_all(
+    mut plain: &[u8],
+    experiment: &mut Experiment,
+    expanded: &mut u64,
+    limit: u64,
+) -> Result<(), Box<dyn std::error::Error>> {
     while !plain.is_empty() {
-        let (record, rest) = postcard::take_from_bytes(plain)?;
+        let (record, rest): (Record, _) = postcard::take_from_bytes(plain)?;
+        *expanded += (size_of::<Record>() + plain.len() - rest.len()) as u64 + 8 * record.values();
+        if *expanded > limit {
+            return Err(format!("it expands to over {} times its size", EXPANSION.1).into());
+        }
         experiment.apply(record)?;
         plain = rest;
     }

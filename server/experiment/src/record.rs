@@ -55,3 +55,14 @@ pub struct EventBlock {
     pub durations: Packed,
     pub columns: Vec<Packed>,
 }
+
+impl Record {
+    /// How many numbers its columns unpack to, at most.
+    pub(crate) fn values(&self) -> u64 {
+        match self {
+            Self::Stacks { parents: first, .. } | Self::Ends { events: first, .. } => 2 * first.count(),
+            Self::Events(block) => block.times.count() * (4 + block.columns.len() as u64),
+            _ => 0,
+        }
+    }
+}

@@ -150,15 +150,19 @@ fn a_chunk_or_a_block_past_its_limit_is_damage_and_what_came_before_stands() {
     for sizes in [[(64 << 20) + 1, 0], [0, (64 << 20) + 1]] {
         assert!(matches!(tail_after(&[], sizes), (Tail::Damaged { .. }, true)));
     }
-    let with_stacks = |count: u32| {
+    let with_stacks = |count: u32, records: usize| {
         // `Stacks`, and two columns that each repeat one value.
         let plain = postcard::to_stdvec(&(18_u8, (0_u8, 1_i64, count), (0_u8, 0_i64, count))).unwrap();
+        let plain = plain.repeat(records);
         let stored = zstd::bulk::compress(&plain, 1).unwrap();
         tail_after(&stored, [stored.len(), plain.len()])
     };
-    assert_eq!(with_stacks(65_536), (Tail::Clean, false));
+    assert_eq!(with_stacks(65_536, 1), (Tail::Clean, false));
     assert!(
-        matches!(with_stacks(65_537), (Tail::Damaged { cause, .. }, true) if cause.contains("block size"))
+        matches!(with_stacks(65_537, 1), (Tail::Damaged { cause, .. }, true) if cause.contains("block size"))
+    );
+    assert!(
+        matches!(with_stacks(65_536, 100_000).0, Tail::Damaged { cause, .. } if cause.contains("expands"))
     );
 }
 
