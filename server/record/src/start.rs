@@ -3,6 +3,10 @@
 use std::path::Path;
 use std::sync::atomic::Ordering::Relaxed;
 
+use dlight_dlet::Source;
+use dlight_wire::launch::{IN_DEBUGGER, RING};
+use dlight_wire::ring::Settings;
+
 use crate::agent::Agent;
 use crate::program::Program;
 use crate::sensors::Privilege;
@@ -11,6 +15,7 @@ use crate::system::proc::{self, Task};
 use crate::system::shared::SharedRing;
 use crate::system::{launch, perf};
 use crate::target::{Target, takeover};
+use crate::valgrind::{Counter, Valgrind};
 use crate::{Engine, Error, Plan, Subject};
 
 /// What can be checked before anything is written or started.
@@ -19,6 +24,7 @@ pub struct Prepared {
     agent: Option<Agent>,
     cgroup: Option<std::fs::File>,
     has_kernel_engine: bool,
+    valgrind: Option<Valgrind>,
 }
 
 impl Prepared {
@@ -27,6 +33,9 @@ impl Prepared {
         let has_kernel_engine = permission.is_ok() && plan.engine != Engine::Agent;
         let program =
             (!plan.command.is_empty()).then(|| Program::find(plan, has_kernel_engine)).transpose()?;
+        if let valgrind @ Some(_) = Valgrind::for_plan(plan, program.as_ref())? {
+            return Ok(Self { program, agent: None, cgroup: None, has_kernel_engine, valgrind });
+        }
         let because = match (&plan.subject, plan.engine, program.as_ref().map(|program| &program.verdict)) {
             (Subject::Process(_), ..) => Some("the process is running already"),
             (Subject::Machine | Subject::Cgroup(_), ..) => Some("processes are recorded from outside"),
@@ -39,6 +48,9 @@ impl Prepared {
             }
             _ => None,
         };
+        if let Subject::Debuggee(_) = plan.subject {
+            check_debugger(plan, program.as_ref())?;
+        }
         if let Some(because) = because {
             takeover::require_no_agent(plan, because)?;
             if plan.engine == Engine::Agent {
@@ -55,7 +67,7 @@ impl Prepared {
             .then(|| Agent::unpack(plan.agent))
             .transpose()
             .map_err(Error::system("cannot unpack the agent"))?;
-        Ok(Self { program, agent, cgroup, has_kernel_engine })
+        Ok(Self { program, agent, cgroup, has_kernel_engine, valgrind: None })
     }
 
     pub fn agent_path(&self) -> Option<&Path> {
@@ -63,17 +75,37 @@ impl Prepared {
     }
 
     /// Returns the pid of the process that was launched, if one was.
-    pub fn start(&self, plan: &Plan, target: &mut Target, shared: &SharedRing) -> Result<Option<u32>, Error> {
+    pub fn start<'a>(
+        &self,
+        plan: &'a Plan,
+        target: &mut Target<'a>,
+        shared: &SharedRing,
+    ) -> Result<Option<u32>, Error> {
         shared.get().settings.has_kernel_engine.store(self.has_kernel_engine.into(), Relaxed);
         match plan.subject {
             Subject::Command => {}
-            Subject::Process(pid) => target.attach(pid)?,
+            Subject::Debuggee(_) => {
+                target.ingest.expect_series();
+                let bit = if target.halts.minds_signals { Settings::FEW_SIGNALS } else { 0 };
+                shared.get().settings.sources.fetch_or(bit, Relaxed);
+            }
+            Subject::Process(pid) => {
+                target.enter_jvm(pid, plan, &shared.entry);
+                target.attach(pid)?
+            }
             _ => target.watch_machine(self.cgroup.as_ref().map_or(Scope::Machine, Scope::Cgroup))?,
         }
         let Some(program) = &self.program else { return Ok(None) };
-        let held = launch::spawn(program.command(plan, self.agent_path(), &shared.entry)?)
-            .map_err(Error::system("cannot start a process"))?;
-        if plan.subject == Subject::Command {
+        let (start, path) = shared.entry.split_at(RING.len() + 16);
+        let mark = if target.halts.is_debugged { IN_DEBUGGER } else { b"" };
+        let mut command = program.command(plan, self.agent_path(), &[start, mark, path].concat())?;
+        if let Some(valgrind) = &self.valgrind {
+            command = valgrind.wrap(plan, target.counter.insert(Counter::new(plan)?), command);
+        }
+        let held = launch::spawn(command).map_err(Error::system("cannot start a process"))?;
+        if let Some(counter) = &mut target.counter {
+            counter.launched = held.pid;
+        } else if plan.subject == Subject::Command {
             target.launched(held.pid, program);
             target.watch_launch(held.pid)?;
             if self.agent.is_none() {
@@ -98,6 +130,32 @@ pub fn command_of(pid: u32) -> Vec<String> {
         .split(|&byte| byte == 0)
         .map(|word| String::from_utf8_lossy(word).into());
     if line.is_empty() { Task::new(pid, pid).name().into_iter().collect() } else { words.collect() }
+}
+
+/// Perf events that were opened before the program starts would cover the debugger too, and a breakpoint among
+/// a function's first instructions would break the jump of a probe.
+fn check_debugger(plan: &Plan, debugger: Option<&Program>) -> Result<(), Error> {
+    use Source::{Allocations, CpuSamples, IoCalls, JavaObjects, LockWaits, ThreadStates};
+    let fits = |source: &Source| {
+        matches!(
+            source,
+            CpuSamples { .. } | ThreadStates { .. } | IoCalls | Allocations | LockWaits | JavaObjects { .. }
+        )
+    };
+    if let Some(dlet) = plan.dlets.iter().find(|dlet| !dlet.probes.iter().all(|probe| fits(&probe.source))) {
+        return Err(Error::Refused(format!(
+            "{} cannot be used under a debugger, because it patches the program's functions or would count the \
+             debugger too; clock, waits, io, heap and locks can",
+            dlet.name
+        )));
+    }
+    match debugger.map(|debugger| &debugger.verdict) {
+        Some(Err(obstacle)) => Err(Error::Refused(format!(
+            "the agent cannot reach a program through this debugger, because {}",
+            takeover::describe(*obstacle)
+        ))),
+        _ => Ok(()),
+    }
 }
 
 fn check_process(pid: u32) -> Result<(), Error> {

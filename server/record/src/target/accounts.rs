@@ -109,7 +109,8 @@ impl Target<'_> {
     }
 
     pub fn reaped_here(&mut self, pid: u32, cpu: u64) {
-        self.accounts.reaped += cpu;
+        // A debugger's time is not its program's.
+        self.accounts.reaped += if self.halts.is_debugged { 0 } else { cpu };
         self.close(AccountId::Pid(pid), self.latest, Some(cpu));
     }
 
@@ -158,7 +159,8 @@ impl Target<'_> {
             program,
             start,
         };
-        let (id, is_foreign_exec) = (image.account, image.pid.is_none() && !image.is_fork);
+        let is_debuggee = self.halts.is_debugged && image.parent.is_none();
+        let (id, is_foreign_exec) = (image.account, (image.pid.is_none() || is_debuggee) && !image.is_fork);
         self.images.get_mut(&key)?.id = self.begin_program(id, process, known);
         if is_foreign_exec {
             // Its clock includes the program before, whose account cannot be found.
@@ -168,6 +170,7 @@ impl Target<'_> {
     }
 
     pub(super) fn exec(&mut self, key: Key, exec: &Exec, path: &str) -> Option<()> {
+        self.debuggee_arrived(exec.time);
         let obstacle = bytemuck::checked::try_cast(exec.obstacle).ok();
         let next = Next::new(self.time(exec.time), exec.cpu, path, obstacle);
         let process = self.images.get(&key).and_then(|image| image.id);
@@ -247,6 +250,20 @@ impl Target<'_> {
     pub(super) fn settle_accounts(&mut self) {
         for id in self.accounts.open.keys().copied().collect::<Vec<_>>() {
             self.settle_account(id);
+        }
+    }
+
+    /// Charges each process all that it has used by now, and closes the accounts of those that have ended.
+    pub(super) fn cut_accounts(&mut self) {
+        for id in self.accounts.open.keys().copied().collect::<Vec<_>>() {
+            let account = &self.accounts.open[&id];
+            let is_sampled_here =
+                account.image.is_some_and(|key| self.images.get(&key).is_some_and(|it| it.has_agent));
+            match (id, clock_of(id).filter(|_| account.ended.is_none())) {
+                (_, Some(clock)) if is_sampled_here => self.catch_up(id, self.latest, clock),
+                (AccountId::Pid(_), None) => self.close(id, self.latest, None),
+                _ => None,
+            };
         }
     }
 

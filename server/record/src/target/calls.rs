@@ -191,6 +191,15 @@ impl Target<'_> {
         Some(())
     }
 
+    /// Ends a piece of each call at this time.
+    pub(super) fn cut_calls(&mut self, key: Key, time: Time) -> Option<()> {
+        let thread = self.threads.get_mut(&key)?;
+        for call in thread.calls.open.iter_mut().filter(|call| !call.seems_left) {
+            call.write(self.ingest, thread.id, time, None);
+        }
+        Some(())
+    }
+
     pub(super) fn close_calls(&mut self, key: Key, time: Time) -> Option<()> {
         let thread = self.threads.get_mut(&key)?;
         for mut call in thread.calls.open.drain(..) {

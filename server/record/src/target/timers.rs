@@ -53,7 +53,9 @@ impl Target<'_> {
     /// Returns when the next is due.
     pub(super) fn open_timers(&mut self) -> Time {
         while let Some((key, _)) = self.timers.waiting.pop_front_if(|(_, due)| *due <= self.latest) {
-            if !self.timers.is_refused && self.needs.sources & Settings::SAMPLES != 0 {
+            if !self.is_clear_of_breakpoint(key) {
+                self.timers.enlist(key, self.latest);
+            } else if !self.timers.is_refused && self.needs.sources & Settings::SAMPLES != 0 {
                 self.open_timer(key);
             }
         }

@@ -89,6 +89,11 @@ impl Watch {
         }
     }
 
+    /// Its CPU clock at the last look.
+    pub fn ran(&self) -> u64 {
+        self.totals.ran
+    }
+
     /// Takes it to have stayed where it was last seen.
     fn stay_until(&mut self, time: Time) {
         if let Some((state, stack, _)) = self.seen.filter(|_| time > self.totals.time) {
@@ -156,6 +161,17 @@ impl Target<'_> {
         self.write_states(key, stretches)
     }
 
+    /// Divides all of the thread's life so far, and carries nothing over.
+    pub(super) fn cut_states(&mut self, key: Key) -> Option<()> {
+        self.look(key)?;
+        let watch = self.threads.get_mut(&key)?.watch.as_mut()?;
+        let stretches =
+            std::mem::replace(&mut watch.life, Life::new(watch.totals)).divide(watch.totals, true, || true);
+        // It may be let go at any moment.
+        (watch.due, self.polling.due) = (0, 0);
+        self.write_states(key, stretches)
+    }
+
     pub(super) fn close_states(
         &mut self,
         key: Key,
@@ -200,9 +216,14 @@ impl Target<'_> {
             Ok(Some(_)) if self.traced.contains(&thread.tid) && watch.task.state() == Some('t') => {
                 Some((State::CpuWait, Some(self.ingest.row(rows::OVERHEAD)), now))
             }
+            Ok(Some(_)) if self.halts.is_debugged && watch.task.state() == Some('t') => {
+                Some((State::CpuWait, Some(self.ingest.row(rows::DEBUGGER)), now))
+            }
             Ok(Some(blocked)) => {
                 let mut memory = Memory::of(thread.tid);
-                let (told, state) = thread.java.blocked_at(blocked.sp, |at| memory.word(at)).unzip();
+                let told = thread.java.blocked_at(blocked.sp, |at| memory.word(at));
+                let (told, state) =
+                    told.or_else(|| image.idle_service(self.ingest, thread.tid, &thread.name)).unzip();
                 let stopped = Stopped { pc: blocked.pc, sp: blocked.sp, memory: &mut |at| memory.word(at) };
                 let stack = told.or_else(|| {
                     image.space.walk(self.ingest, stopped, || watch.task.schedstat() == Some(schedstat))
