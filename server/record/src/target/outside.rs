@@ -252,6 +252,10 @@ impl Target<'_> {
     }
 
     fn map_outside(&mut self, key: Key, mapping: &Mapping) -> Option<()> {
+        let role = if self.is_agent(mapping.path) { Role::Agent } else { Role::Target };
+        if mapping.is_code && mapping.path.ends_with("libjvm.so") {
+            self.note_jvm(key);
+        }
         let image = self.images.get_mut(&key)?;
         let name = mapping.path.as_os_str().as_bytes();
         let name = name.strip_suffix(b" (deleted)").unwrap_or(name);
@@ -270,16 +274,10 @@ impl Target<'_> {
             b"[vdso]" => (Origin::Vdso(system::vdso), Role::Vdso),
             [b'/', second, ..] if *second != b'/' => {
                 let mapped = Some(proc::file_in(image.pid?, path, is_program));
-                (
-                    Origin::File { path, proof: mapping.proof, mapped },
-                    if self.agent == Some(path) { Role::Agent } else { Role::Target },
-                )
+                (Origin::File { path, proof: mapping.proof, mapped }, role)
             }
             _ => return None,
         };
-        if path.ends_with("libjvm.so") && image.account.is_some() {
-            self.ingest.warn("a JVM that is recorded from outside has native frames only; launch it with dlight record for Java stacks".to_owned());
-        }
         let module = self.ingest.module(origin);
         let (extent, bias) = self.ingest.place_module(module, mapping.extent.clone(), mapping.offset);
         image.space.map(extent, bias, module, role);
