@@ -111,7 +111,7 @@ def sampling_long(session: Session) -> Round:
 def growth(session: Session) -> Round:
     """The slope between a short and a long run, which leaves out headers and archived sources."""
     points: dict[str, list[tuple[int, int]]] = {"dlight": [], "samply": [], "perf": []}
-    for rounds in (40, 160):
+    for rounds in (200, 500):
         session.fresh(session.record("-i", "clock", "--rate", 1000), sqlite(rounds))
         points["dlight"].append((len(session.report("events")), session.size(EXPERIMENT)))
         session.fresh(PERF_WITH_STACKS, sqlite(rounds))

@@ -57,9 +57,10 @@ impl Profile {
             let column = &events.columns[field.column as usize];
             let keys: &mut HashMap<i64, u32> = forms.entry(form_tag(field.form)).or_default();
             self.tally.sum_by(experiment, id.into(), &mut table, |event| {
-                *keys.entry(column.get(event)).or_insert_with(|| {
+                let value = column.get(event);
+                keys.get(&value).copied().unwrap_or_else(|| {
                     values.push(FieldValue::of(experiment, events, field, event));
-                    values.len() as u32 - 1
+                    *keys.entry(value).or_insert(values.len() as u32 - 1)
                 })
             });
         }

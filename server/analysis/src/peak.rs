@@ -19,6 +19,7 @@ struct Level {
     sum: i64,
     /// When its last lifetime started.
     latest: Time,
+    has_started: bool,
     highest: Option<Moment>,
     /// The sum at the start of the window, until a lifetime starts within it.
     entry: Option<Moment>,
@@ -64,8 +65,25 @@ impl Peak {
             events.ends[event] > level.latest || level.holds(events, event)
         };
         self.candidates.retain(|&event| matters(event as usize));
-        self.candidates
-            .extend((self.starts..events.len()).filter(|&event| matters(event)).map(|event| event as u32));
+        // Nearly all have ended before any process's latest start, and began after every peak.
+        let earliest = self
+            .processes
+            .iter()
+            .filter(|level| level.has_started)
+            .map(|level| level.latest)
+            .min()
+            .unwrap_or(0);
+        let last_peak = self
+            .processes
+            .iter()
+            .filter_map(|level| Some(level.highest.or(level.entry)?.event))
+            .max()
+            .unwrap_or(0);
+        for (event, &end) in events.ends.iter().enumerate().skip(self.starts) {
+            if (end > earliest || event <= last_peak) && matters(event) {
+                self.candidates.push(event as u32);
+            }
+        }
         self.starts = events.len();
     }
 
@@ -81,7 +99,7 @@ impl Level {
     #[inline]
     fn start(&mut self, event: usize, time: Time, size: i64, window: Window) {
         self.sum = self.sum.wrapping_add(size);
-        self.latest = time;
+        (self.latest, self.has_started) = (time, true);
         if time < window.start {
             self.entry = Some(Moment { sum: self.sum, time: window.start, event });
         } else if time < window.end {

@@ -89,7 +89,11 @@ impl JavaResolver {
         let at = |line: Option<u32>| {
             Some(Place { file: source.file.clone(), line: line.filter(|&line| line > 0)? })
         };
-        Frame { function, declared: at(declared), place: at(lines.map(|(_, line)| line).filter(|&line| line > 0).or(declared)) }
+        Frame {
+            function,
+            declared: at(declared),
+            place: at(lines.map(|(_, line)| line).filter(|&line| line > 0).or(declared)),
+        }
     }
 
     fn find(&mut self, class: &JavaClass, relative: &str) -> Found {
