@@ -6,11 +6,10 @@ use crate::project::{Project, number};
 
 const HEAVY: &str = "for (long i = 0; i < 3 * n; i++) sink += i;";
 
-/// Each event's count, and the samples of all.
-fn perf_totals(project: &Project, file: &str) -> (Vec<i64>, i64) {
-    let report = project.sh(&format!("perf report --stdio --no-group -g none -s comm -i {file}"));
-    let counts = report.lines().filter(|line| line.starts_with("# Event count")).map(number);
-    (counts.collect(), number(&project.sh(&format!("perf script -G -F tid -i {file} | wc -l"))))
+/// Each event's count.
+fn perf_totals(project: &Project) -> Vec<i64> {
+    let report = project.sh("perf report --stdio --no-group -g none -s comm -i perf.data");
+    report.lines().filter(|line| line.starts_with("# Event count")).map(number).collect()
 }
 
 #[test]
@@ -25,9 +24,12 @@ fn perf_data_in_every_form_has_the_totals_of_perf_report() {
     ] {
         project.perf(&format!("-e cpu-clock:u -F 1000 {options} -- ./work 20000000"));
         project.sh("dlight import perf.data -o work.dlight");
-        let (counts, samples) = perf_totals(&project, "perf.data");
-        assert_eq!(project.total("work.dlight", "cpu-clock"), counts[0], "{options}");
-        assert_eq!(project.total("work.dlight", "samples"), samples, "{options}");
+        let periods = project.sh("perf script -G -F period -i perf.data");
+        // `perf report` crashes on about one in fifty of its own piped files.
+        let is_piped = options.contains('>');
+        let time = if is_piped { periods.lines().map(number).sum() } else { perf_totals(&project)[0] };
+        assert_eq!(project.total("work.dlight", "cpu-clock"), time, "{options}");
+        assert_eq!(project.total("work.dlight", "samples"), periods.lines().count() as i64, "{options}");
         assert_eq!(project.hottest_line("work.dlight", "cpu-clock"), HEAVY, "{options}");
         let totals = project.functions("work.dlight", "samples.total");
         assert_eq!(totals.get("main") >= Some(&(totals["heavy"] + totals["light"])), has_stacks, "{options}");
@@ -47,7 +49,7 @@ fn each_event_of_a_perf_data_is_a_metric_across_forks() {
             if events.contains('{') { "./work 9000000" } else { "sh -c './work 9000000; ./work 9000000'" };
         project.perf(&format!("-e {events} -g -o perf.data -- {command}"));
         let totals = ["cpu-clock", "page-faults"].map(|metric| project.total("perf.data", metric));
-        assert_eq!(totals[..], perf_totals(&project, "perf.data").0, "{events}");
+        assert_eq!(totals[..], perf_totals(&project), "{events}");
         assert_eq!(project.hottest_line("perf.data", "cpu-clock"), HEAVY);
     }
 }

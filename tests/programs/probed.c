@@ -61,6 +61,10 @@ APART void p_sleeps(long ms) {
     keep(NULL);
 }
 
+APART void p_allocates(void) { keep(malloc(8)); }
+APART void one_caller(void) { p_allocates(), keep(NULL); }
+APART void other_caller(void) { p_allocates(), keep(NULL); }
+
 unsigned short shop_sold_semaphore __attribute__((section(".probes")));
 
 // A leaf keeps its values below the stack pointer, and in flags, across the probe.
@@ -98,6 +102,11 @@ int main(void) {
     second.uc_link = &first;
     makecontext(&second, coroutine, 0);
     CHECK(swapcontext(&first, &second) == 0 && swapcontext(&first, &second) == 0);
+
+    // Stacks that pass through a probe's frame keep their own callers.
+    for (int round = 0; round < 9; round++) round % 3 ? one_caller() : other_caller();
+    claim("allocs", "one_caller", 6);
+    claim("allocs", "other_caller", 3);
 
     MEASURE("probe-time", "function=p_sleeps", elapsed, p_sleeps(300));
     int (*measure)(const char *) = dlsym(dlopen("./libextra.so", RTLD_NOW), "measure");

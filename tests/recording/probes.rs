@@ -71,7 +71,8 @@ fn any_signature_tail_call_longjmp_or_coroutine_passes_through_a_timed_probe() {
     let sandbox = probed();
     let probe = "[[probe]]\nfunction = 'p_*'\nfields = { function = 'function', returned = 'returned', duration = 'duration' }";
     write_dlet(&sandbox, probe);
-    sandbox.record("-i mine,calls,clock", "./probed");
+    sandbox.record("-i mine,calls,clock,heap", "./probed");
+    sandbox.assert_exact(&["allocs"]);
     sandbox.assert_waits(&["probe-time"]);
     let mut costs = sandbox.costs();
     for (function, calls) in [("p_by_value", 1), ("p_even", 100_001), ("p_odd", 100_000), ("p_leaps", 1)] {

@@ -123,6 +123,10 @@ impl Recorder {
     /// Ends a launched target, and leaves an attached one running.
     pub fn stop(&self) {
         match self.child {
+            // Until it records, it passes no signal on to its build tools.
+            Some(child) if self.control.is_none() => {
+                drop(rustix::process::kill_process_group(child, Signal::TERM))
+            }
             Some(child) => drop(rustix::process::kill_process(child, Signal::TERM)),
             None => drop(self.ask("stop")),
         }
