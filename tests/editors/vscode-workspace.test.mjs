@@ -116,7 +116,12 @@ step(
     await vscode.codeShows(/\/\/ calls second/);
 
     const time = async () => Number((await vscode.text(VARIABLES)).match(/time =\s+([\d.]+)s/)[1]);
-    const atBreakpoint = await eventually(time);
+    // The pane lags, and may still show the first event. `second` starts after 0.3 s.
+    const atBreakpoint = await eventually(async () => {
+      const shown = await time();
+      assert.ok(shown > 0.25, `${shown}`);
+      return shown;
+    });
     await eventually(async () => {
       // Two events can share a time.
       if ((await time()) === atBreakpoint) await toolbar("Step Back").click();
