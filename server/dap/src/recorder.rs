@@ -122,14 +122,13 @@ impl Recorder {
 
     /// Ends a launched target, and leaves an attached one running.
     pub fn stop(&self) {
-        match self.child {
+        let Some(child) = self.child else { return drop(self.ask("stop")) };
+        // It may have ended already.
+        let _ = match self.control {
             // Until it records, it passes no signal on to its build tools.
-            Some(child) if self.control.is_none() => {
-                drop(rustix::process::kill_process_group(child, Signal::TERM))
-            }
-            Some(child) => drop(rustix::process::kill_process(child, Signal::TERM)),
-            None => drop(self.ask("stop")),
-        }
+            None => rustix::process::kill_process_group(child, Signal::TERM),
+            Some(_) => rustix::process::kill_process(child, Signal::TERM),
+        };
     }
 }
 
