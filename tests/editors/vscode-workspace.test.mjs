@@ -122,11 +122,11 @@ step(
       assert.ok(shown > 0.25, `${shown}`);
       return shown;
     });
-    await eventually(async () => {
-      // Two events can share a time.
-      if ((await time()) === atBreakpoint) await toolbar("Step Back").click();
-      assert.ok((await time()) < atBreakpoint);
-    });
+    // The pane waits for the steps to end, so it is read only after them.
+    await vscode.until(page.locator(FRAME, { hasText: /first\s*stages\.c/ }), () =>
+      toolbar("Step Back").click(),
+    );
+    await eventually(async () => assert.ok((await time()) < atBreakpoint));
     await stopDebugging();
   },
 );
