@@ -111,7 +111,8 @@ step(
     await vscode.shows(FRAME, /second\s+stages\.c\s+15/);
     await vscode.command("View: Close All Editors");
     await page.locator(".tab").first().waitFor({ state: "detached" });
-    await page.locator(FRAME, { hasText: /main\s*stages\.c/ }).click();
+    // For a moment, the callers of the stop before still show.
+    await page.locator(FRAME, { hasText: /main\s*stages\.c\s*22/ }).click();
     await vscode.shows('[id="status.editor.selection"]', /Ln 22,/);
     await vscode.codeShows(/\/\/ calls second/);
 

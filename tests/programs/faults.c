@@ -30,6 +30,8 @@ APART char *allocate_block(void) {
 int main(void) {
     prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     char *block = allocate_block();
+    // The faults of start-up are a burst of their own, and can leave no room for the next one's first stack.
+    usleep(200 * 1000);
     FAULTS_IN("object=small", touch_small());
     FAULTS_IN("object=large", touch(*large, COUNT(large)));
     MEASURE("page-faults", HERE, faults, touch(block, 4000));
