@@ -46,9 +46,15 @@ test("Pause shows where each thread is and pauses the recording, and Stop ends i
   assert.equal(blocked.find(({ name }) => name === "waiter").line, lineOf("waiter"));
 
   const recorded = () => space.report("overview");
-  const paused = recorded();
-  await eventually(() => assert.ok(recorded().duration > paused.duration + 300e6));
-  assert.equal(recorded().metrics.cpu, paused.metrics.cpu);
+  const after = async (earlier) => {
+    await eventually(() => assert.ok(recorded().duration > earlier.duration + 300e6));
+    return recorded();
+  };
+  // The threads run on, so a sample from just before the pause may still be on its way.
+  const answered = recorded();
+  const paused = await after(answered);
+  assert.ok(paused.metrics.cpu - answered.metrics.cpu < 10e6);
+  assert.equal((await after(paused)).metrics.cpu, paused.metrics.cpu);
   await client.continueRequest({ threadId: client.threadId });
   await eventually(() => assert.ok(recorded().metrics.cpu > paused.metrics.cpu));
   assert.equal(await client.type("dlight snapshot"), "Snapshot 1 ends here.");
